@@ -3,6 +3,7 @@
 # Usage: scripts/models.sh [start|stop]. OLLAMA_HOST chooses the address.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source scripts/host.sh
 
 readonly STATE=$PWD/.models
 readonly PID_FILE=$STATE/ollama.pid
@@ -15,18 +16,13 @@ address=${address#http://}
 address=${address%/}
 [[ $address =~ :[0-9]+$ ]] || address=$address:11434
 
-die() {
-    printf '%s\n' "$@" >&2
-    exit 1
-}
-
 find_ollama() {
     ollama=$(command -v ollama) && return
     ollama=$STATE/conda/bin/ollama
     [[ -x $ollama ]] && return
     local installer
     for installer in micromamba mamba conda; do
-        if command -v "$installer" >/dev/null; then
+        if have "$installer"; then
             echo "Installing Ollama from conda-forge with $installer"
             "$installer" create --yes --quiet --prefix "$STATE/conda" --override-channels -c conda-forge "$CONDA_SPEC"
             return
@@ -116,6 +112,7 @@ import_model() {
         die "Ollama could not import $repository. $STATE/import.log ends with:" "$(tail -n 1 "$STATE/import.log")"
     # Ollama has its own copy now.
     rm -r "$weights"
+    imported=true
 }
 
 case ${1:-start} in
@@ -123,8 +120,14 @@ start)
     [[ -x .venv/bin/python ]] || die "There is no .venv. Run 'make install' first."
     prepare_ollama
     start_server
+    imported=false
     import_model smollm2-135m HuggingFaceTB/SmolLM2-135M-Instruct
     import_model smollm2-1.7b HuggingFaceTB/SmolLM2-1.7B-Instruct --quantize q8_0
+    # An import leaves 7 GB of intermediate files, which Ollama removes only when it starts.
+    if $imported; then
+        stop_server
+        start_server
+    fi
     echo "Ollama is serving smollm2-135m and smollm2-1.7b until 'make models-stop'. Try:"
     echo "  .venv/bin/replay solve --model smollm2-135m --base-url http://$address/v1 tasks/sort-in-place"
     ;;

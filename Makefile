@@ -1,0 +1,40 @@
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.DEFAULT_GOAL := help
+.PHONY: help install engine base demo test lint models models-stop
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+install: $(INSTALLED) ## Make .venv and install the package with its development tools
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@scripts/setup-venv.sh
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	@touch $@
+
+engine: install ## Check that a Docker engine answers; on Debian or Ubuntu, install and start one if not
+	@scripts/setup-engine.sh
+
+base: engine ## Build the replay-base image
+	@scripts/setup-bootstrap.sh
+	$(BIN)/replay doctor --build
+
+demo: base ## Replay the bundled failures and recover with the baselines
+	$(BIN)/replay demo
+
+test: base ## Run the tests against the real engine
+	$(BIN)/pytest -n 3
+
+lint: install ## Check style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+models: install ## Serve smollm2-135m and smollm2-1.7b with Ollama, from .models/
+	@scripts/models.sh start
+
+models-stop: ## Stop the server that `make models` started
+	@scripts/models.sh stop
