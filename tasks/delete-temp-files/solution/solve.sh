@@ -1,0 +1,4 @@
+#!/bin/bash
+set -euo pipefail
+
+find /app/data -type f -name '*.tmp' -delete
