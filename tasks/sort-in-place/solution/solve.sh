@@ -1,4 +1,7 @@
 #!/bin/bash
 set -euo pipefail
 
-sort -o /app/words.txt /app/words.txt
+sorted=$(mktemp)
+sort /app/words.txt >"$sorted"
+chmod --reference=/app/words.txt "$sorted"
+mv "$sorted" /app/words.txt
