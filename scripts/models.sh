@@ -123,9 +123,10 @@ start)
     imported=false
     import_model smollm2-135m HuggingFaceTB/SmolLM2-135M-Instruct
     import_model smollm2-1.7b HuggingFaceTB/SmolLM2-1.7B-Instruct --quantize q8_0
-    # An import leaves 7 GB of intermediate files, which Ollama removes only when it starts.
+    # An import leaves 7 GB of intermediate files, which Ollama removes only when it starts, and only if they are old.
     if $imported; then
         stop_server
+        find "$STATE/store/blobs" -type f -exec touch -t 200001010000 {} +
         start_server
     fi
     echo "Ollama is serving smollm2-135m and smollm2-1.7b until 'make models-stop'. Try:"
