@@ -1,0 +1,58 @@
+"""Connects the user's own terminal to a shell in a container."""
+
+import os
+import select
+import shutil
+import signal
+import sys
+import termios
+import threading
+import tty
+from contextlib import ExitStack, closing, suppress
+
+from sandboxes.errors import SandboxError
+from sandboxes.sandbox import Sandbox
+from sandboxes.shells import write_scratch
+from sandboxes.stream import ExecStream
+from sandboxes.terminal import terminal_env
+
+_END_OF_INPUT = b"\x04"
+
+
+def attach(sandbox: Sandbox, state: str, output_fd: int) -> None:
+    """Run bash, with `state` restored, on standard input until it exits. Piped input works too."""
+    restore = f". {write_scratch(sandbox, state)} >/dev/null 2>&1; set +eu"
+    argv = ["bash", "--rcfile", write_scratch(sandbox, f"[[ -f ~/.bashrc ]] && . ~/.bashrc\n{restore}\n"), "-i"]
+    columns, rows = shutil.get_terminal_size()
+    input_fd = sys.stdin.fileno()
+    with ExitStack() as stack:
+        stream = sandbox.start(argv, env=terminal_env(sandbox), terminal_size=(columns, rows))
+        stack.enter_context(closing(stream))
+        if os.isatty(input_fd):
+            stack.callback(termios.tcsetattr, input_fd, termios.TCSADRAIN, termios.tcgetattr(input_fd))
+            tty.setraw(input_fd)
+            stack.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, lambda *_: _resize(stream)))
+        shown = threading.Thread(target=_show, args=(stream, output_fd), daemon=True)
+        shown.start()
+        while shown.is_alive():
+            if not select.select([input_fd], [], [], 0.1)[0]:
+                continue
+            if data := os.read(input_fd, 4096):
+                stream.write(data)
+                continue
+            # A terminal has no end of input. Ctrl-D stands for it, and counts only while something reads.
+            shown.join(0.2)
+            if sandbox.processes.look(stream.pid, prompted=True).reading:
+                stream.write(_END_OF_INPUT)
+
+
+def _resize(stream: ExecStream) -> None:
+    with suppress(SandboxError):
+        stream.resize(*shutil.get_terminal_size())
+
+
+def _show(stream: ExecStream, output_fd: int) -> None:
+    with suppress(BrokenPipeError), os.fdopen(output_fd, "wb", closefd=False) as output:
+        while data := stream.read():
+            output.write(data)
+            output.flush()

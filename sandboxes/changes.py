@@ -1,0 +1,81 @@
+"""Which files a container changed, compared with its image."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from posixpath import dirname
+
+from sandboxes.files import NETWORK_FILES, Files, FileState
+from sandboxes.sandbox import Sandbox, start_sandbox
+
+_KERNEL_ROOTS = {"/proc", "/sys", "/dev"}
+
+
+@dataclass(frozen=True)
+class Change:
+    """None stands for a path that does not exist."""
+
+    before: FileState | None
+    after: FileState | None
+    changed_at: float | None = None
+
+
+class ChangeTracker:
+    """Finds candidates by change time, and compares them with an untouched container of the same image.
+
+    So the cost follows the number of changes, apart from one `find`, and a file that was only touched is no change.
+    """
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self.files = Files(sandbox)
+        self._listed: set[str] = set()
+        self._original_children: set[str] = set()
+        self._original: dict[str, FileState | None] = {}
+        self._stamps: dict[str, tuple[float, str]] = {}
+        self._current: dict[str, FileState] = {}
+
+    @cached_property
+    def image_files(self) -> Files:
+        """The files as the image has them."""
+        spec = replace(self._sandbox.spec, network=False, run_entrypoint=False)
+        return Files(self._sandbox.cleanup.enter_context(start_sandbox(self._sandbox.engine, spec)))
+
+    def scan(self) -> dict[str, Change]:
+        if self.files.has_tools:
+            stamps = self.files.changed()
+            paths = self._with_moved_and_deleted(set(stamps))
+        else:
+            stamps, paths = {}, self.files.changed_by_engine()
+        paths -= {"/", *_KERNEL_ROOTS}
+        stale = {path for path in paths if path not in stamps or stamps[path] != self._stamps.get(path)}
+        self._current = {path: self._current[path] for path in (paths - stale) & self._current.keys()}
+        self._current |= self.files.states(stale)
+        self._stamps = stamps
+        unknown = paths - self._original.keys()
+        self._original |= dict.fromkeys(unknown) | (self.image_files.states(unknown) if unknown else {})
+        return {
+            path: Change(self._original[path], self._current.get(path), self._changed_at(path))
+            for path in sorted(paths)
+            if self._original[path] != self._current.get(path)
+        }
+
+    def _with_moved_and_deleted(self, touched: set[str]) -> set[str]:
+        """A deleted path has no change time, and a moved directory's content keeps its old one. Their parents tell."""
+        if not self.image_files.has_tools:
+            return touched | self.files.changed_by_engine()
+        self._original_children |= self.image_files.children(touched - self._listed)
+        self._listed |= touched
+        before = {path for path in self._original_children if dirname(path) in touched}
+        now = self.files.children(touched)
+        deleted, moved_in = before - now, now - before - touched
+        return touched | deleted | moved_in | self.image_files.descendants(deleted) | self.files.descendants(moved_in)
+
+    def _changed_at(self, path: str) -> float | None:
+        while path not in self._stamps and path != "/":
+            path = dirname(path)
+        return self._stamps[path][0] if path in self._stamps else None
+
+    def is_mounted(self, path: str) -> bool:
+        """Whether a snapshot would lose a change to this path."""
+        roots = ("/dev/shm", *NETWORK_FILES, *self._sandbox.volumes)
+        return any(f"{path}/".startswith(f"{root.rstrip('/')}/") for root in roots)

@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# Functions of the control shell. Results are NUL-separated fields on stdout.
+# Whatever must work in a damaged container, or at its process limit, uses builtins alone.
+trap '' HUP INT TERM PIPE
+export LC_ALL=C PATH=/usr/bin:/bin:/usr/sbin:/sbin
+exec 2>/dev/null
+
+# Five fields for each thread: stat, wait channel, system call, "c" if that call's first argument is an open
+# character device, and scheduler counters.
+threads() {
+    local task stat wchan call device counters all=()
+    for task in /proc/[0-9]*/task/[0-9]*; do
+        stat='' wchan='' call=() device='' counters=''
+        read -r -d '' stat <"$task/stat"
+        [[ $stat ]] || continue
+        read -r wchan <"$task/wchan"
+        read -r -a call <"$task/syscall"
+        read -r counters <"$task/schedstat"
+        [[ ${call[1]} == 0x* && -c $task/fd/$((call[1])) ]] && device=c
+        all+=("${task%/task/*} $stat" "$wchan" "${call[*]}" "$device" "$counters")
+    done
+    printf '%s\0' "${all[@]}"
+}
+
+# Prints a field if the terminal holds input that nobody has read.
+unread_input() {
+    read -r -t 0 <"$1" && printf 'y\0'
+}
+
+# The kernel's socket tables, then the open files of each process.
+sockets() {
+    local pid
+    cat /proc/net/tcp /proc/net/tcp6
+    printf '\0'
+    cat /proc/net/unix
+    printf '\0'
+    for pid; do
+        ls -l "/proc/$pid/fd"
+        printf '\0'
+    done
+}
+
+# The path and the content of each file that holds no NUL byte.
+texts() {
+    local path content
+    for path; do
+        [[ -f $path ]] || continue
+        IFS= read -r -d '' content <"$path" || printf '%s\0%s\0' "$path" "$content"
+    done
+}
+
+# ends BYTES FILE: the file's size, then its content, or only its head and tail if it is longer than twice BYTES.
+ends() {
+    local size
+    [[ -f $2 ]] && size=$(wc -c <"$2") || return
+    printf '%s\0' "$size"
+    if ((size <= 2 * $1)); then
+        head -c "$size" "$2"
+    else
+        head -c "$1" "$2"
+        printf '\n[... %d bytes omitted ...]\n' $((size - 2 * $1))
+        tail -c "$1" "$2"
+    fi
+}
+
+# Prints a field if the tools that the functions below need are there and work.
+has_gnu_tools() {
+    sha256sum -z /proc/version >/dev/null && xargs -0 true </dev/null && find / -maxdepth 0 -newerct @1 -printf 'y\0'
+}
+
+# changed TIME ROOT...: the path, change time and inode of everything that changed since TIME.
+changed() {
+    find "${@:2}" -xdev \( -path /proc -o -path /sys -o -path /dev \) -prune \
+        -o -newerct "@$1" -printf '%p\0%C@\0%i\0'
+}
+
+# each_find EXPRESSION PATH...: find, for any number of paths.
+each_find() {
+    printf '%s\0' "${@:2}" | xargs -0 "$BASH" -c "find \"\$@\" -xdev $1" find
+}
+
+children() { each_find '-mindepth 1 -maxdepth 1 -print0' "$@"; }
+descendants() { each_find '-mindepth 1 -print0' "$@"; }
+describe() { each_find "-maxdepth 0 -printf '%p\0%y\0%m\0%U:%G\0%s\0%l\0'" "$@"; }
+digests() { printf '%s\0' "$@" | xargs -0 sha256sum -z --; }
+
+# Kills every process of a session.
+kill_session() {
+    local process stat fields
+    for process in /proc/[0-9]*; do
+        stat=''
+        read -r -d '' stat <"$process/stat"
+        read -r -a fields <<<"${stat##*) }"
+        [[ ${fields[3]} == "$1" ]] && kill -KILL "${process#/proc/}"
+    done
+}

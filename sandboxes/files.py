@@ -1,0 +1,117 @@
+"""The state of files in a container."""
+
+import hashlib
+import io
+import tarfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sandboxes.control import storable
+from sandboxes.engine import docker_errors
+from sandboxes.sandbox import Sandbox
+
+MAX_TEXT_BYTES = 256_000
+_MAX_HASHED_BYTES = 1 << 30
+# Docker mounts these into every container, and writes them just before it starts.
+NETWORK_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
+
+Kind = Literal["file", "directory", "link", "special"]
+_KINDS: dict[str, Kind] = {"f": "file", "d": "directory", "l": "link"}
+
+
+@dataclass(frozen=True)
+class FileState:
+    kind: Kind
+    mode: str
+    owner: str
+    size: int = 0
+    digest: str = ""
+    """A file's SHA-256 (none above 1 GiB), or a link's target."""
+
+
+class _ChunkReader(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+
+class Files:
+    """Asks GNU find inside the container, and the engine where the image lacks it or the agent broke it."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._call = sandbox.control.call
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self._call("has_gnu_tools"))
+
+    def changed(self) -> dict[str, tuple[float, str]]:
+        """The change time and inode of each path touched since the container was made. Needs `has_tools`."""
+        sandbox = self._sandbox
+        fields = self._call("changed", str(sandbox.created_at), "/", "/dev/shm", *sandbox.volumes)
+        found = {fields[at]: (float(fields[at + 1]), fields[at + 2]) for at in range(0, len(fields), 3)}
+        return {
+            path: stamp for path, stamp in found.items() if path not in NETWORK_FILES or stamp[0] > sandbox.started_at
+        }
+
+    def changed_by_engine(self) -> set[str]:
+        """Touched and deleted paths outside of mounts. Slow, but it needs nothing in the container."""
+        with docker_errors("list changed files"):
+            changes = self._sandbox.engine.patient_api.diff(self._sandbox.name)
+        return {str(change["Path"]) for change in changes or ()}
+
+    def children(self, paths: Collection[str]) -> set[str]:
+        return set(self._call("children", *paths)) if paths else set()
+
+    def descendants(self, paths: Collection[str]) -> set[str]:
+        return set(self._call("descendants", *paths)) if paths else set()
+
+    def states(self, paths: Collection[str]) -> dict[str, FileState]:
+        """The state of those paths that exist."""
+        if not paths:
+            return {}
+        if not self.has_tools:
+            return self._states_from_export(set(paths))
+        fields = self._call("describe", *paths)
+        rows = [fields[at : at + 6] for at in range(0, len(fields), 6)]
+        hashed = [row[0] for row in rows if row[1] == "f" and int(row[4]) <= _MAX_HASHED_BYTES]
+        digests = {line[66:]: line[:64] for line in self._call("digests", *hashed)} if hashed else {}
+        return {
+            path: FileState(
+                _KINDS.get(kind, "special"), mode, owner, int(size) * (kind == "f"), digests.get(path, link)
+            )
+            for path, kind, mode, owner, size, link in rows
+        }
+
+    def _states_from_export(self, paths: set[str]) -> dict[str, FileState]:
+        seen: dict[str, FileState] = {}
+        with docker_errors("read the container's files"):
+            chunks = self._sandbox.engine.patient_api.export(self._sandbox.name)
+            with tarfile.open(fileobj=_ChunkReader(iter(chunks)), mode="r|") as tar:
+                for entry in tar:
+                    path = "/" + storable(entry.name).strip("/")
+                    mode, owner = f"{entry.mode & 0o7777:o}", f"{entry.uid}:{entry.gid}"
+                    if entry.islnk():
+                        seen[path] = seen["/" + storable(entry.linkname).strip("/")]
+                    elif entry.isfile():
+                        content: Any = tar.extractfile(entry)
+                        hashed = entry.size <= _MAX_HASHED_BYTES
+                        digest = hashlib.file_digest(content, "sha256").hexdigest() if hashed else ""
+                        seen[path] = FileState("file", mode, owner, entry.size, digest)
+                    else:
+                        kind: Kind = "directory" if entry.isdir() else "link" if entry.issym() else "special"
+                        seen[path] = FileState(kind, mode, owner, 0, storable(entry.linkname))
+        return {path: seen[path] for path in paths & seen.keys()}
+
+    def texts(self, states: dict[str, FileState | None]) -> dict[str, str]:
+        """The content of those files that are small and hold text."""
+        paths = [p for p, state in states.items() if state and state.kind == "file" and state.size <= MAX_TEXT_BYTES]
+        fields = self._call("texts", *paths) if paths else []
+        return dict(zip(fields[::2], fields[1::2], strict=True))

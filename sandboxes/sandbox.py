@@ -1,0 +1,179 @@
+"""One running container."""
+
+import io
+import shlex
+import tarfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sandboxes.capture import MAX_OUTPUT_BYTES, Capture
+from sandboxes.control import TITLE, Control
+from sandboxes.engine import Engine, docker_errors
+from sandboxes.errors import ContainerDied, SandboxError
+from sandboxes.processes import ProcessTable
+from sandboxes.stream import ExecStream
+
+# /dev is a tmpfs, so nothing here reaches a snapshot or the file changes.
+SCRATCH = "/dev/.replay"
+_ENTRYPOINT_WAIT_SEC = 30
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    image: str
+    user: str | None = None
+    workdir: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    hostname: str = "0123456789ab"
+    """The same in every container, and shaped like one of Docker's own."""
+    network: bool = False
+    cpus: float | None = None
+    memory_mb: int = 4096
+    max_processes: int = 2048
+    open_directories: tuple[str, ...] = ()
+    """Made at the start, and writable by every user."""
+    run_entrypoint: bool = True
+
+
+@dataclass(frozen=True)
+class Completed:
+    output: str
+    exit_code: int | None
+    """None if the command timed out."""
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes
+    mode: int = 0o644
+
+
+@contextmanager
+def start_sandbox(engine: Engine, spec: SandboxSpec) -> Iterator["Sandbox"]:
+    """A fresh container with no host mounts, removed on exit."""
+    host_config = engine.api.create_host_config(
+        network_mode="bridge" if spec.network else "none",
+        mem_limit=f"{spec.memory_mb}m",
+        memswap_limit=f"{spec.memory_mb}m",
+        pids_limit=spec.max_processes,
+        nano_cpus=int(min(spec.cpus, engine.info["NCPU"]) * 1e9) if spec.cpus else None,
+    )
+    with ExitStack() as cleanup:
+        name = engine.create_container(
+            spec.image,
+            command=["sleep", "infinity"],
+            entrypoint=None if spec.run_entrypoint else [""],
+            hostname=spec.hostname,
+            working_dir=spec.workdir,
+            environment=dict(spec.env),
+            host_config=host_config,
+        )
+        cleanup.callback(_remove, engine, name)
+        with docker_errors("start the container"):
+            engine.api.start(name)
+        yield Sandbox(engine, spec, name, cleanup)
+
+
+def _remove(engine: Engine, name: str) -> None:
+    # A result must not be lost to a failed removal. The engine tries again when it closes.
+    with suppress(SandboxError):
+        engine.remove_container(name)
+
+
+class Sandbox:
+    """Use `start_sandbox`. One thread at a time may use a sandbox."""
+
+    def __init__(self, engine: Engine, spec: SandboxSpec, name: str, cleanup: ExitStack) -> None:
+        self.engine = engine
+        self.spec = spec
+        self.name = name
+        self.cleanup = cleanup
+        """What is put here is closed before the container goes."""
+        details = self.check_alive()
+        config = details["Config"]
+        self.workdir: str = config["WorkingDir"] or "/"
+        self.env: dict[str, str] = dict(entry.partition("=")[::2] for entry in config["Env"] or ())
+        self.has_entrypoint = any(config["Entrypoint"] or ())
+        self.volumes: list[str] = [mount["Destination"] for mount in details["Mounts"]]
+        self.created_at = datetime.fromisoformat(details["Created"]).timestamp()
+        self.started_at = datetime.fromisoformat(details["State"]["StartedAt"]).timestamp()
+        self.control = self._open_control("0:0")
+        directories = shlex.join([SCRATCH, *spec.open_directories])
+        self.control.run(f"mkdir -p {directories}; chmod 777 {directories}")
+        self.processes = ProcessTable(self.control, self._open_control, engine.info["Architecture"])
+        if self.has_entrypoint:
+            self.processes.wait_for_entrypoint(_ENTRYPOINT_WAIT_SEC)
+
+    def _open_control(self, user: str) -> Control:
+        # With -p, bash reads no start-up file and no functions from the image's environment.
+        control = Control(lambda: self.start(["bash", "-p"], title=TITLE, user=user, workdir="/"))
+        self.cleanup.callback(control.close)
+        return control
+
+    def check_alive(self) -> dict[str, Any]:
+        """Raise ContainerDied unless the container runs."""
+        try:
+            with docker_errors("find the container"):
+                details = dict(self.engine.api.inspect_container(self.name))
+        except SandboxError as error:
+            raise ContainerDied(f"The container is gone. {error}") from error
+        state = details["State"]
+        if not state["Running"]:
+            cause = "it ran out of memory" if state["OOMKilled"] else f"exit code {state['ExitCode']}"
+            raise ContainerDied(f"The container stopped ({cause}). Its ENTRYPOINT and `sleep` must keep running.")
+        return details
+
+    def start(self, argv: Sequence[str], *, user: str | None = None, **options: Any) -> ExecStream:
+        """Start a process, by default as the spec's user. `options` are those of ExecStream."""
+        user = user if user is not None else self.spec.user or ""
+        try:
+            return ExecStream(self.engine, self.name, argv, user=user, **options)
+        except SandboxError:
+            self.check_alive()
+            raise
+
+    def run(
+        self, command: str, *, timeout_sec: float, user: str | None = None, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        """Run a command in a new non-login bash with no input. At the time limit its whole session is killed."""
+        code = command.encode()
+        # The command travels as input, because one argument holds 128 KB at most.
+        reader = f'LC_ALL=C IFS= read -r -N {len(code)}; exec </dev/null; eval "$REPLY"'
+        output = Capture()
+        deadline = time.monotonic() + timeout_sec
+        with closing(self.start(["bash", "-c", reader], user=user, env=env)) as stream:
+            stream.write(code)
+            with suppress(TimeoutError):
+                while (left_sec := deadline - time.monotonic()) > 0:
+                    if not (data := stream.read(left_sec)):
+                        self.check_alive()
+                        return Completed(output.text(), stream.exit_code())
+                    output.add(data)
+            self.control.call("kill_session", str(stream.pid))
+        return Completed(output.text(), None)
+
+    def upload(self, files: Mapping[str, Upload]) -> None:
+        """Write files at absolute paths. They belong to root, and every user can read them."""
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for path, file in files.items():
+                entry = tarfile.TarInfo(path.lstrip("/"))
+                entry.size, entry.mode, entry.mtime = len(file.content), file.mode | 0o444, int(time.time())
+                tar.addfile(entry, io.BytesIO(file.content))
+        with docker_errors("copy files into the container"):
+            self.engine.patient_api.put_archive(self.name, "/", archive.getvalue())
+
+    def read(self, path: str, max_bytes: int = MAX_OUTPUT_BYTES) -> str | None:
+        """A file's text, with its middle left out if it is long. None if there is no such file."""
+        size, _, content = self.control.run(shlex.join(["ends", str(max_bytes // 2), path])).partition(b"\0")
+        return content.decode(errors="replace") if size else None
+
+    def connect_network(self) -> None:
+        if not self.spec.network:
+            with docker_errors("connect the container to the network"):
+                self.engine.api.disconnect_container_from_network(self.name, "none")
+                self.engine.api.connect_container_to_network(self.name, "bridge")
