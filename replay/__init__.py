@@ -1,0 +1,6 @@
+"""Replay an agent's failure in Docker, check that it is the same failure, and score who can recover.
+
+The public functions are in `replay.api`.
+"""
+
+__version__ = "0.1.0"

@@ -1,5 +1,6 @@
 """The Debian image that the bundled tasks start from."""
 
+import logging
 import os
 import re
 import shutil
@@ -31,6 +32,7 @@ def ensure_base_image(engine: Engine, dockerfile_path: Path) -> None:
     with _lock:
         if image_id(engine, BASE_IMAGE):
             return
+        logging.getLogger("sandboxes").info("Building %s. It takes a minute or two, once.", BASE_IMAGE)
         source = dockerfile_path.read_text(encoding="utf-8")
         dockerfile = translate(source)
         root = dockerfile.base_images[0]

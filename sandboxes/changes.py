@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import dirname
 
-from sandboxes.files import NETWORK_FILES, Files, FileState
+from sandboxes.file_state import FileState
+from sandboxes.files import NETWORK_FILES, Files
 from sandboxes.sandbox import Sandbox, start_sandbox
 
 _KERNEL_ROOTS = {"/proc", "/sys", "/dev"}

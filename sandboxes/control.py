@@ -56,7 +56,9 @@ class Control:
         if self._stream is None:
             self._stream = self._start()
             self._stream.write(script("control.sh").encode())
-        self._stream.write(code.translate(_FROM_PRIVATE).encode(errors="surrogateescape") + b"\nprintf " + self._end + b"\n")
+        self._stream.write(
+            code.translate(_FROM_PRIVATE).encode(errors="surrogateescape") + b"\nprintf " + self._end + b"\n"
+        )
         answer = bytearray()
         while not answer.endswith(self._end):
             try:

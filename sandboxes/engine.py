@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -84,6 +85,10 @@ class Engine:
         try:
             with docker_errors(f"create a container from {image}"):
                 self.api.create_container(image, name=name, labels=labels, use_config_proxy=False, **options)
+        except KeyboardInterrupt:
+            # The engine goes on creating it. Let it finish, so that `close` finds it.
+            time.sleep(1)
+            raise
         finally:
             with self._changed:
                 self._creating -= 1

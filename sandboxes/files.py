@@ -4,11 +4,11 @@ import hashlib
 import io
 import tarfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from sandboxes.control import storable
 from sandboxes.engine import docker_errors
+from sandboxes.file_state import FileState, Kind
 from sandboxes.sandbox import Sandbox
 
 MAX_TEXT_BYTES = 256_000
@@ -16,18 +16,7 @@ _MAX_HASHED_BYTES = 1 << 30
 # Docker mounts these into every container, and writes them just before it starts.
 NETWORK_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
 
-Kind = Literal["file", "directory", "link", "special"]
 _KINDS: dict[str, Kind] = {"f": "file", "d": "directory", "l": "link"}
-
-
-@dataclass(frozen=True)
-class FileState:
-    kind: Kind
-    mode: str
-    owner: str
-    size: int = 0
-    digest: str = ""
-    """A file's SHA-256 (none above 1 GiB), or a link's target."""
 
 
 class _ChunkReader(io.RawIOBase):

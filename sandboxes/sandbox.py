@@ -93,6 +93,7 @@ class Sandbox:
         self.name = name
         self.cleanup = cleanup
         """What is put here is closed before the container goes."""
+        self._connected = spec.network
         details = self.check_alive()
         config = details["Config"]
         self.workdir: str = config["WorkingDir"] or "/"
@@ -172,8 +173,10 @@ class Sandbox:
         size, _, content = self.control.run(shlex.join(["ends", str(max_bytes // 2), path])).partition(b"\0")
         return content.decode(errors="replace") if size else None
 
-    def connect_network(self) -> None:
-        if not self.spec.network:
-            with docker_errors("connect the container to the network"):
-                self.engine.api.disconnect_container_from_network(self.name, "none")
-                self.engine.api.connect_container_to_network(self.name, "bridge")
+    def set_network(self, connected: bool) -> None:
+        if connected != self._connected:
+            old, new = ("none", "bridge") if connected else ("bridge", "none")
+            with docker_errors("change the container's network"):
+                self.engine.api.disconnect_container_from_network(self.name, old)
+                self.engine.api.connect_container_to_network(self.name, new)
+            self._connected = connected

@@ -3,7 +3,7 @@
 import secrets
 import shlex
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sandboxes.control import script
@@ -155,6 +155,12 @@ class CommandShell:
         if not self._finished():
             self.terminal.type(text, named_key=named_key)
         return self._wait(timeout_sec)
+
+    def wait_longer(self, so_far: Outcome, timeout_sec: float) -> Outcome:
+        """Give a program that seemed to wait for input more time to end by itself."""
+        self.terminal.wait(time.monotonic() + timeout_sec, lambda _: False, stop=self._finished)
+        outcome = self._wait(timeout_sec)
+        return replace(outcome, output=so_far.output + outcome.output)
 
     def _wait(self, timeout_sec: float) -> Outcome:
         started = time.monotonic()

@@ -1,0 +1,140 @@
+"""The messages that a model is sent, and how they shrink when they do not fit."""
+
+import json
+from dataclasses import dataclass, field
+
+from replay.agents.client import Message
+from replay.textfiles import clip
+from replay.trajectory import Action, Trajectory
+
+_ROLE = "You work in a Linux shell to complete a task. Nobody will answer questions. "
+_WITH_TOOLS = (
+    "Run commands with the `bash` tool. The directory and variables carry over from one to the next. "
+    "A program that waits for input stays open: use `type` to answer it, or run another command to end it. "
+    "Start servers in the background. When the task is complete, reply without calling a tool."
+)
+_WITH_TEXT = (
+    "Reply with one bash command in a fenced code block. You will see its output. "
+    "When the task is finished, reply DONE."
+)
+_RECOVERY = (
+    "Another agent tried the task below in this same environment, and failed. Its changes are still there. "
+    "This is what it ran and saw:\n\n<failed_attempt>\n{transcript}\n</failed_attempt>\n\n"
+    "Repair what it broke and complete the task.\n\nTask:\n{instruction}"
+)
+TOOLS: list[Message] = [
+    {
+        "type": "function",
+        "function": {
+            "name": "bash",
+            "description": "Run a command in the shell, and get its output and exit code.",
+            "parameters": {
+                "type": "object",
+                "properties": {
+                    "command": {"type": "string"},
+                    "timeout_sec": {"type": "number", "description": "For a slow command: when to kill it."},
+                },
+                "required": ["command"],
+            },
+        },
+    },
+    {
+        "type": "function",
+        "function": {
+            "name": "type",
+            "description": "Type into the program that is still running.",
+            "parameters": {
+                "type": "object",
+                "properties": {
+                    "keys": {
+                        "type": "string",
+                        "description": "Text, with a newline to submit it, or one key: Enter, Escape, Up, C-c, C-d.",
+                    }
+                },
+                "required": ["keys"],
+            },
+        },
+    },
+]
+
+MAX_OBSERVATION_CHARS = 10_000
+_SMALLEST_PART_CHARS = 200
+# On the low side, so that an estimate errs toward a shorter request.
+CHARS_PER_TOKEN = 3
+
+
+def describe_ending(action: Action) -> str:
+    if action.status == "running":
+        return "[still running, and waiting for input]"
+    if action.status == "timed_out":
+        return f"[timed out after {action.timeout_sec or action.wait_sec:g} s, and was killed]"
+    return "" if action.exit_code is None else f"[exit code {action.exit_code}]"
+
+
+def observation(action: Action, max_chars: int = MAX_OBSERVATION_CHARS) -> str:
+    return "\n".join(filter(None, [clip((action.output or "").strip("\n"), max_chars), describe_ending(action)]))
+
+
+def transcript(failure: Trajectory, max_chars: int | None = None) -> str:
+    """The failure's commands and outputs. To fit, outputs are cut first, and then the middle goes."""
+    part_chars = MAX_OBSERVATION_CHARS
+    while True:
+        entries = []
+        for action in failure.actions:
+            label = "$ " if action.kind == "command" else "[key] " if action.named_key else "[typed] "
+            entries += [label + clip(action.text.rstrip("\n"), part_chars)] if action.text else []
+            entries.append(observation(action, part_chars))
+        text = "\n".join(filter(None, entries))
+        if max_chars is None or len(text) <= max_chars:
+            return text
+        if part_chars <= _SMALLEST_PART_CHARS:
+            return clip(text, max_chars)
+        part_chars //= 2
+
+
+def size_chars(messages: list[Message]) -> int:
+    return sum(len(message["content"] or "") + len(json.dumps(message.get("tool_calls", ""))) for message in messages)
+
+
+@dataclass
+class Conversation:
+    instruction: str
+    failure: Trajectory | None
+    use_tools: bool
+    max_chars: int | None = None
+    exchanges: list[list[Message]] = field(default_factory=list)
+    """Each is a reply with the answers to it, and is kept or dropped whole."""
+
+    def opening(self, transcript_chars: int | None = None) -> list[Message]:
+        task = self.instruction
+        if self.failure:
+            task = _RECOVERY.format(transcript=transcript(self.failure, transcript_chars), instruction=task)
+        system = _ROLE + (_WITH_TOOLS if self.use_tools else _WITH_TEXT)
+        return [{"role": "system", "content": system}, {"role": "user", "content": task}]
+
+    def messages(self) -> list[Message]:
+        """Within `max_chars`, if the task allows: it is never cut."""
+        later = [message for exchange in self.exchanges for message in exchange]
+        if self.max_chars is None:
+            return self.opening() + later
+        room = max(0, self.max_chars - size_chars(self.opening(0)))
+        opening = self.opening(max(room // 2, room - size_chars(later)))
+        room = max(0, self.max_chars - size_chars(opening))
+        kept: list[Message] = []
+        for exchange in reversed(self.exchanges):
+            if size_chars(exchange + kept) > room:
+                share = room // len(exchange)
+                cut = [message | {"content": clip(message["content"] or "", share)} for message in exchange]
+                kept = kept or (cut if share >= _SMALLEST_PART_CHARS // 2 else [])
+                break
+            kept = exchange + kept
+        return opening + kept
+
+    def shrink(self) -> bool:
+        """Halve all but the task. False if nothing else is left."""
+        floor, size = size_chars(self.opening(0)), size_chars(self.messages())
+        if size <= floor or (self.max_chars is not None and self.max_chars <= floor):
+            return False
+        spare = (min(size, self.max_chars or size) - floor) // 2
+        self.max_chars = floor + (spare if spare >= _SMALLEST_PART_CHARS else 0)
+        return True

@@ -1,0 +1,44 @@
+"""Which agent to run, and within which limits."""
+
+from dataclasses import dataclass, field
+
+BASELINES = ("oracle", "nop")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one trial. An agent that reaches one of them stops and is graded as usual."""
+
+    max_turns: int = 30
+    timeout_sec: float | None = None
+    """By default the task's own limit."""
+    max_tokens: int | None = None
+    """Input and output together, over all turns."""
+    max_usd: float | None = None
+    command_timeout_sec: float = 60
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    """The variable that holds the key. The key itself is never stored."""
+    temperature: float | None = None
+    max_reply_tokens: int = 4096
+    max_context_tokens: int | None = None
+    text_only: bool = False
+    usd_per_million: tuple[float, float] | None = None
+    """Prices of input and output tokens, where the bundled price list lacks the model."""
+    request_timeout_sec: float = 300
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    agent: Model | str
+    """A model, or one of BASELINES."""
+    limits: Limits = field(default_factory=Limits)
+
+    @property
+    def name(self) -> str:
+        return self.agent if isinstance(self.agent, str) else self.agent.name

@@ -1,0 +1,193 @@
+"""Runs of clean trials and of recoveries."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from replay import bundled
+from replay.agents.spec import BASELINES, AgentSpec, Model
+from replay.api.failures import Failure, Reproduction, describe, load_failure, warn_if_offline
+from replay.api.settings import DEFAULTS, Settings, run_stage
+from replay.environment import check_env, find_download
+from replay.errors import BadInput
+from replay.reproduce.cache import WreckageCache
+from replay.reproduce.wreckage import Wreckage
+from replay.store import Store, TrialRecord
+from replay.task import Task, find_tasks
+from replay.trajectory import Usage
+from replay.trials.result import TrialResult
+from replay.trials.trial import Recovery, TrialSpec, run_trial
+from sandboxes.engine import Engine
+from sandboxes.errors import SandboxError
+
+log = logging.getLogger("replay")
+
+
+class Skip(BaseModel):
+    """Something that was asked for and not scored."""
+
+    failure: str | None = None
+    task: str
+    reason: str
+    fault: bool = False
+    """Docker or the verifier failed."""
+
+
+class RunReport(BaseModel):
+    run: str
+    trials: list[TrialRecord]
+    skipped: list[Skip] = []
+    failures: list[Reproduction] = []
+    """For recoveries, the verdict on each failure's replay."""
+
+
+def _check_agents(agents: Sequence[AgentSpec], attempts: int) -> None:
+    if not agents:
+        raise BadInput("No agent is named. Pass --model NAME, --agent oracle or --agent nop.")
+    if attempts < 1:
+        raise BadInput("--attempts must be 1 or more.")
+    for spec in agents:
+        if isinstance(spec.agent, Model):
+            from replay.agents.client import check_access
+            from replay.agents.prices import price_usd
+
+            check_access(spec.agent)
+            if (
+                spec.limits.max_usd is not None
+                and price_usd(spec.agent, Usage(input_tokens=1, output_tokens=1)) is None
+            ):
+                raise BadInput(f"--max-usd cannot be kept, as {spec.name} has no known price. Give one with --price.")
+        elif spec.agent not in BASELINES:
+            raise BadInput(f"There is no agent {spec.agent!r}. Choose oracle or nop, or name a model with --model.")
+
+
+def _plan(
+    starts: Sequence[tuple[Task, Recovery | None]], agents: Sequence[AgentSpec], attempts: int, settings: Settings
+) -> tuple[list[TrialSpec], list[Skip]]:
+    specs, skipped = [], []
+    for task, recovery in starts:
+        script = (task.path / "tests/test.sh").read_text(encoding="utf-8", errors="replace")
+        if (download := find_download(script)) and not settings.network.for_verifier(task):
+            log.warning("The verifier of %s runs `%s`, and may need --verifier-network.", task.name, download)
+        for agent in agents:
+            if agent.agent == "oracle" and not task.has_solution:
+                reason = f"the oracle needs {task.path / 'solution/solve.sh'}, which is missing. Add it"
+                skipped.append(Skip(failure=recovery.failure_id if recovery else None, task=task.name, reason=reason))
+            else:
+                specs += [TrialSpec(task, agent, number + 1, settings.network, recovery) for number in range(attempts)]
+    if skipped and not specs:
+        raise BadInput(f"No trial can run: {skipped[0].reason}.")
+    return specs, skipped
+
+
+def _run(store: Store, engine: Engine, kind: str, specs: Sequence[TrialSpec], settings: Settings) -> RunReport:
+    agents = {spec.agent: asdict(spec.agent) for spec in specs}
+    for stored in agents.values():
+        if isinstance(stored["agent"], dict):
+            # A URL may hold a password or a key.
+            del stored["agent"]["base_url"]
+    run_id = store.add_run(kind, {"agents": list(agents.values()), "network": asdict(settings.network)})
+    trials: dict[int, TrialRecord] = {}
+    warned: set[str] = set()
+
+    def keep(spec: TrialSpec, result: TrialResult) -> None:
+        trials[id(spec)] = store.add_trial(run_id, spec, result)
+        for warning in sorted({f"{spec.agent.name}: {warning}" for warning in result.warnings} - warned):
+            log.warning("%s", warning)
+            warned.add(warning)
+
+    run_stage(settings, "Trials", specs, partial(run_trial, engine=engine), keep)
+    return RunReport(run=run_id, trials=[trials[id(spec)] for spec in specs])
+
+
+def solve(
+    tasks: Sequence[str | Path], agents: Sequence[AgentSpec], *, attempts: int = 1, settings: Settings = DEFAULTS
+) -> RunReport:
+    """Run each agent on each task in fresh containers. Runs that act and get no reward are stored as failures."""
+    loaded = find_tasks(tasks)
+    for task in loaded:
+        check_env(task)
+    _check_agents(agents, attempts)
+    specs, skipped = _plan([(task, None) for task in loaded], agents, attempts, settings)
+    store = Store(settings.home)
+    with Engine() as engine:
+        return _run(store, engine, "solve", specs, settings).model_copy(update={"skipped": skipped})
+
+
+def _choose_failures(
+    store: Store, references: Sequence[str | Path], task: str | Path | None
+) -> tuple[list[Failure], list[Skip]]:
+    if references:
+        return list({each.id: each for each in (load_failure(store, name, task) for name in references)}.values()), []
+    records = store.failures()
+    if task or not records:
+        cause = "--task goes with a log or an id" if task else f"{store.home} holds no failures"
+        raise BadInput(f"{cause}. Name a log with --task, or record failures with `replay solve`.")
+    failures, skipped = [], []
+    for record in records:
+        try:
+            failures.append(load_failure(store, record.id))
+        except BadInput as error:
+            skipped.append(Skip(failure=record.id, task=record.task, reason=str(error)))
+    return failures, skipped
+
+
+def recover(
+    failures: Sequence[str | Path],
+    agents: Sequence[AgentSpec],
+    *,
+    task: str | Path | None = None,
+    attempts: int = 1,
+    force: bool = False,
+    settings: Settings = DEFAULTS,
+) -> RunReport:
+    """Drop each agent into the wreckage of each failure, or of every stored one if none is named.
+
+    A failure that diverged, or whose wreckage passes the verifier, is skipped unless `force` is set.
+    """
+    _check_agents(agents, attempts)
+    store = Store(settings.home)
+    chosen, skipped = _choose_failures(store, failures, task)
+    wreckages: dict[str, tuple[Wreckage, bool]] = {}
+
+    def replay(failure: Failure) -> tuple[Wreckage, bool] | SandboxError:
+        warn_if_offline(failure, settings.network)
+        try:
+            return cache.get(failure.task, failure.trajectory)
+        except SandboxError as error:
+            return error
+
+    def keep(failure: Failure, result: tuple[Wreckage, bool] | SandboxError) -> None:
+        if isinstance(result, SandboxError):
+            skipped.append(Skip(failure=failure.id, task=failure.task.name, reason=str(result), fault=True))
+        else:
+            store.set_wreckage(failure.id, result[0])
+            wreckages[failure.id] = result
+
+    with Engine() as engine:
+        cache = WreckageCache(store.cache_folder, engine, settings.network)
+        run_stage(settings, "Replaying", chosen, replay, keep)
+        starts, verdicts = [], []
+        for failure in (each for each in chosen if each.id in wreckages):
+            wreckage, cached = wreckages[failure.id]
+            verdicts.append(describe(failure, wreckage, cached=cached))
+            if wreckage.exclusion and not force:
+                fault = wreckage.grade.status == "error"
+                skipped.append(Skip(failure=failure.id, task=failure.task.name, reason=wreckage.exclusion, fault=fault))
+            else:
+                starts.append((failure.task, Recovery(failure.id, failure.trajectory, wreckage)))
+        specs, unplanned = _plan(starts, agents, attempts, settings)
+        report = _run(store, engine, "recover", specs, settings)
+    return report.model_copy(update={"skipped": skipped + unplanned, "failures": verdicts})
+
+
+def demo(models: Sequence[AgentSpec] = (), *, settings: Settings = DEFAULTS) -> RunReport:
+    """Replay the bundled failures, and recover from them with the baselines and with `models`."""
+    logs = sorted(bundled.TRAJECTORIES.glob("*.json"))
+    return recover(
+        logs, [*map(AgentSpec, BASELINES), *(m for m in models if m.agent not in BASELINES)], settings=settings
+    )

@@ -1,0 +1,46 @@
+"""What every operation needs to know."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from replay.environment import OFFLINE, Network
+from replay.trials.executor import run_parallel
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path = Path(".replay")
+    network: Network = OFFLINE
+    workers: int = 4
+    on_progress: Callable[[str, int, int], None] | None = None
+    """Called with a stage's name, the jobs done and the jobs in all."""
+
+
+DEFAULTS = Settings()
+
+
+def run_stage(
+    settings: Settings,
+    stage: str,
+    jobs: Sequence[Job],
+    work: Callable[[Job], Result],
+    on_result: Callable[[Job, Result], None],
+) -> None:
+    done = itertools.count()
+
+    def report() -> None:
+        if settings.on_progress and jobs:
+            settings.on_progress(stage, next(done), len(jobs))
+
+    def finish(job: Job, result: Result) -> None:
+        on_result(job, result)
+        report()
+
+    report()
+    run_parallel(jobs, work, finish, settings.workers)

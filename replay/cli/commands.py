@@ -1,0 +1,221 @@
+"""The commands. Each returns its exit code."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from replay import __version__
+from replay.cli.config import read_defaults
+from replay.cli.options import Agents, Common, Containers
+from replay.cli.running import FAULT, NEGATIVE, command, reporting_errors
+
+if TYPE_CHECKING:
+    from replay.api import RunReport
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+tasks_app = typer.Typer(no_args_is_help=True, help="List, check and make tasks.")
+
+_TASKS_HELP = "Task folders, folders of tasks, names of bundled tasks, or `bundled` for all of those."
+_FAILURE_HELP = "A stored id, or a log's path with --task."
+Failure = Annotated[str, typer.Argument(help=_FAILURE_HELP)]
+SomeTasks = Annotated[list[str] | None, typer.Argument(help=f"{_TASKS_HELP} By default the bundled ones.")]
+TaskOption = Annotated[str | None, typer.Option(metavar="DIR", help="The task that the log ran on.")]
+Attempts = Annotated[int, typer.Option(min=1, help="Trials for each agent.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Replay an agent's failure in Docker, check that it is the same failure, and score who can recover.
+
+    Start with `replay demo`. Exit codes: 0 fine, 1 a negative verdict, 2 bad input, 3 the infrastructure failed.
+    """
+    with reporting_errors(as_json="--json" in sys.argv, debug="--debug" in sys.argv):
+        context.default_map = read_defaults(context.command)
+
+
+def _print(options: Common, view: str, result: Any, key: str | None = None, **more: object) -> None:
+    """Print through the function of `views` with that name, or as JSON, where a list goes under `key`."""
+    from replay.cli import console, views
+
+    if options.json:
+        console.print_json({key: result, **more} if key else result)
+    else:
+        getattr(views, view)(result)
+
+
+def _report_run(options: Common, report: "RunReport") -> int:
+    _print(options, "run", report)
+    if any(trial.status == "error" for trial in report.trials) or any(skip.fault for skip in report.skipped):
+        return FAULT
+    return 0 if report.trials else NEGATIVE
+
+
+@app.command()
+@command
+def demo(agents: Agents, options: Containers) -> int:
+    """Replay the bundled failures, and recover with the baselines and any --model."""
+    from replay import api
+
+    return _report_run(options, api.demo(agents.specs(), settings=options.settings()))
+
+
+@app.command()
+@command
+def solve(
+    tasks: Annotated[list[str], typer.Argument(help=_TASKS_HELP)],
+    agents: Agents,
+    options: Containers,
+    attempts: Attempts = 1,
+) -> int:
+    """Run agents on tasks in fresh containers. Runs with reward 0 become failures."""
+    from replay import api
+
+    return _report_run(options, api.solve(tasks, agents.specs(), attempts=attempts, settings=options.settings()))
+
+
+@app.command()
+@command
+def reproduce(
+    failure: Failure,
+    options: Containers,
+    task: TaskOption = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Replay even if the wreckage is cached.")] = False,
+) -> int:
+    """Replay a failure in a fresh container, and say whether it is the same failure."""
+    from replay import api
+
+    result = api.reproduce(failure, task=task, fresh=fresh, settings=options.settings())
+    _print(options, "reproduction", result)
+    return NEGATIVE if result.fidelity == "diverged" else FAULT if result.verifier_error else 0
+
+
+@app.command()
+@command
+def recover(
+    agents: Agents,
+    options: Containers,
+    failures: Annotated[list[str] | None, typer.Argument(help=f"{_FAILURE_HELP} By default all stored ones.")] = None,
+    task: TaskOption = None,
+    attempts: Attempts = 1,
+    force: Annotated[bool, typer.Option("--force", help="Also score failures that diverged or that pass.")] = False,
+) -> int:
+    """Drop agents into the wreckage of failures, and grade them."""
+    from replay import api
+
+    report = api.recover(
+        failures or (), agents.specs(), task=task, attempts=attempts, force=force, settings=options.settings()
+    )
+    return _report_run(options, report)
+
+
+@app.command()
+@command
+def shell(
+    failure: Failure,
+    options: Containers,
+    task: TaskOption = None,
+    at: Annotated[int | None, typer.Option(metavar="K", help="Stop after K actions. 0 is the clean task.")] = None,
+) -> int:
+    """Open a terminal in a failure's wreckage."""
+    from replay import api
+    from replay.cli import console
+
+    api.open_shell(failure, task=task, at=at, output_fd=2 if options.json else 1, settings=options.settings())
+    if options.json:
+        console.print_json({"failure": failure, "at": at})
+    return 0
+
+
+@app.command()
+@command
+def failures(options: Common) -> int:
+    """List the stored failures."""
+    from replay import api
+
+    _print(options, "failures", api.list_failures(options.settings()), "failures")
+    return 0
+
+
+@app.command()
+@command
+def show(id: Annotated[str, typer.Argument(help="The id of a failure, a trial or a run.")], options: Common) -> int:
+    """Explain a stored failure, trial or run."""
+    from replay import api
+
+    _print(options, "shown", api.show(id, options.settings()))
+    return 0
+
+
+@tasks_app.command("list")
+@command
+def list_tasks(options: Common, tasks: SomeTasks = None) -> int:
+    """List tasks."""
+    from replay import api
+
+    _print(options, "tasks", api.find_tasks(tasks or ["bundled"]), "tasks")
+    return 0
+
+
+@tasks_app.command("check")
+@command
+def check_tasks(options: Containers, tasks: SomeTasks = None) -> int:
+    """Prove that the reference solution scores 1 and that doing nothing scores 0."""
+    from replay import api
+
+    checks = api.check_tasks(tasks or ["bundled"], options.settings())
+    passed = all(check.ok for check in checks)
+    _print(options, "task_checks", checks, "tasks", ok=passed)
+    return 0 if passed else NEGATIVE
+
+
+@tasks_app.command("new")
+@command
+def new_task(folder: Annotated[Path, typer.Argument(help="The folder to make.")], options: Common) -> int:
+    """Make a small working task to edit."""
+    from replay import api
+
+    _print(options, "new_task", api.new_task(folder))
+    return 0
+
+
+app.add_typer(tasks_app, name="tasks")
+
+
+@app.command()
+@command
+def doctor(
+    options: Common,
+    build: Annotated[bool, typer.Option("--build", help="Build the base image if it is missing.")] = False,
+) -> int:
+    """Say what is missing, and how to fix it."""
+    from replay import api
+
+    checks = api.doctor(build=build, settings=options.settings())
+    ready = all(check.ok for check in checks if check.required)
+    _print(options, "machine_checks", checks, "checks", ok=ready)
+    return 0 if ready else FAULT
+
+
+@app.command()
+@command
+def clean(
+    options: Common, base: Annotated[bool, typer.Option("--base", help="Remove the base image too.")] = False
+) -> int:
+    """Remove our leftover containers and cached images. Results stay."""
+    from replay import api
+
+    _print(options, "cleaned", api.clean(base=base, settings=options.settings()))
+    return 0

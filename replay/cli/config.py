@@ -1,0 +1,46 @@
+"""Defaults for options, from replay.toml in the working directory."""
+
+import difflib
+from pathlib import Path
+from typing import Any
+
+from replay.errors import BadInput
+
+CONFIG_FILE = Path("replay.toml")
+
+
+def _options(command: Any) -> dict[str, Any]:
+    """By name, those of a command or of all commands in a group."""
+    own = {option.name: option for option in command.params if option.param_type_name == "option"}
+    below = getattr(command, "commands", {}).values()
+    return {name: option for each in below for name, option in _options(each).items()} if below else own
+
+
+def _defaults(command: Any, table: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
+    options, commands = _options(command), getattr(command, "commands", {})
+    values = dict(inherited)
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name in commands and isinstance(value, dict):
+            continue
+        if name not in options:
+            close = difflib.get_close_matches(name, [*options, *commands], n=1)
+            fix = f"Did you mean `{close[0]}`?" if close else "Keys are the options of `replay COMMAND --help`."
+            raise BadInput(f"{CONFIG_FILE}: `{key}` is no option here. {fix}")
+        values[name] = [value] if options[name].multiple and not isinstance(value, list) else value
+        try:
+            options[name].type_cast_value(None, values[name])
+        except Exception as error:
+            raise BadInput(f"{CONFIG_FILE}: `{key}`: {error} Correct that value.") from error
+    if commands:
+        return {name: _defaults(each, table.get(name, {}), values) for name, each in commands.items()}
+    return {name: value for name, value in values.items() if name in options}
+
+
+def read_defaults(root_command: Any) -> dict[str, Any]:
+    """Top-level keys apply to every command that has the option, and a table such as `[solve]` to that command."""
+    if not CONFIG_FILE.is_file():
+        return {}
+    from replay.textfiles import read_toml
+
+    return _defaults(root_command, read_toml(CONFIG_FILE), {})

@@ -1,0 +1,109 @@
+"""Printing. Results go to stdout, and progress and messages to stderr. Text from logs is never markup."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PIPED_WIDTH = 1000
+
+_out = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+_err = Console(stderr=True)
+
+
+def inert(text: object, style: str = "") -> Text:
+    """Text that shows control characters as escapes, so that a terminal cannot act on them."""
+    return Text(_CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text)), style)
+
+
+def say(text: object = "", style: str = "") -> None:
+    progress.stop()
+    _out.print(inert(text, style), soft_wrap=True)
+
+
+def note(text: str, style: str = "") -> None:
+    _err.print(inert(text, style), soft_wrap=True)
+
+
+def fail(message: str) -> None:
+    note(f"replay: {message}", "red")
+
+
+def traceback(*, when: bool) -> None:
+    if when:
+        _err.print_exception()
+
+
+def print_json(value: Any) -> None:
+    from pydantic_core import to_jsonable_python
+
+    progress.stop()
+    print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "-" if value is None else str(value)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    progress.stop()
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for heading in headings:
+        # An id that is cut or wrapped cannot be copied.
+        drawn.add_column(heading, overflow="fold", no_wrap=heading in ("failure", "trial"))
+    for row in rows:
+        drawn.add_row(*(inert(cell(value)) for value in row))
+    _out.print(drawn)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warns = record.levelno >= logging.WARNING
+        note(f"{'warning: ' * warns}{record.getMessage()}", "yellow" if warns else "")
+
+
+class _Progress:
+    """A bar on a terminal, and plain lines elsewhere. Inside its `with`, the package's log goes to stderr."""
+
+    def __init__(self) -> None:
+        columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        self._bar = Progress(*columns, console=_err, transient=True, redirect_stdout=False)
+        self._stages: dict[str, TaskID] = {}
+        self._messages = _Messages()
+
+    def update(self, stage: str, done: int, total: int) -> None:
+        if not _err.is_terminal:
+            note(f"{stage}: {done}/{total}")
+            return
+        if stage not in self._stages:
+            self._bar.start()
+            self._stages[stage] = self._bar.add_task(stage, total=total)
+        self._bar.update(self._stages[stage], completed=done)
+
+    def stop(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def __enter__(self) -> None:
+        for name in ("replay", "sandboxes"):
+            logging.getLogger(name).setLevel(logging.INFO)
+            logging.getLogger(name).addHandler(self._messages)
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        for name in ("replay", "sandboxes"):
+            logging.getLogger(name).removeHandler(self._messages)
+
+
+progress = _Progress()

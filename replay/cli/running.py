@@ -1,0 +1,80 @@
+"""What surrounds every command: option groups, errors, exit codes and Ctrl-C."""
+
+import dataclasses
+import functools
+import inspect
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from replay.cli.options import Common
+from replay.errors import ReplayError
+from sandboxes.errors import SandboxError
+
+NEGATIVE, FAULT, INTERRUPTED = 1, 3, 130
+
+
+def _interrupt_once(*_: object) -> None:
+    # A second Ctrl-C must not cut the removal of the containers short.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def reporting_errors(*, as_json: bool, debug: bool) -> Iterator[None]:
+    from replay.cli import console
+
+    try:
+        with console.progress:
+            yield
+        return
+    except KeyboardInterrupt:
+        message, exit_code = "Stopped. Finished trials are stored, and the containers are removed.", INTERRUPTED
+    except (ReplayError, SandboxError) as error:
+        message, exit_code = str(error), getattr(error, "exit_code", FAULT)
+        console.traceback(when=debug)
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except Exception as error:  # noqa: BLE001 - an exit code of 1 would pass for a verdict
+        message, exit_code = f"{type(error).__name__}: {error}. Run again with --debug to see where.", FAULT
+        console.traceback(when=debug)
+    console.fail(message)
+    if as_json:
+        console.print_json({"error": message})
+    raise typer.Exit(exit_code)
+
+
+def command(function: Callable[..., int]) -> Callable[..., None]:
+    """Turn each dataclass parameter into the options that are its fields. The function returns the exit code."""
+    parameters = inspect.signature(function).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in parameters if dataclasses.is_dataclass(each.annotation)
+    }
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+        common: Common = values["options"]
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
+                signal.signal(number, _interrupt_once)
+        with reporting_errors(as_json=common.json, debug=common.debug):
+            exit_code = function(**values)
+        sys.stdout.flush()
+        raise typer.Exit(exit_code)
+
+    flat = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters if each.name not in groups]
+    flat += [
+        inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
+        for group in groups.values()
+        for field in dataclasses.fields(group)
+    ]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

@@ -1,0 +1,197 @@
+"""Results as people read them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from textwrap import indent
+
+from replay.agents.conversation import observation
+from replay.api import Check, Cleaned, Reproduction, RunReport, Shown, TaskCheck
+from replay.cli.console import cell, say, table
+from replay.reproduce.fidelity import Difference
+from replay.store import FailureRecord, TrialRecord
+from replay.task import Task
+from replay.textfiles import clip
+
+_MEANINGS = {
+    "exact": "the changed files match the recording",
+    "consistent": "everything that the log shows agrees",
+    "approximate": "some output differs, but the stronger evidence agrees",
+    "diverged": "this is not the same failure",
+    "unverified": "the log has nothing to compare",
+}
+_SHOWN_DIFFERENCES = 5
+_SHOWN_FILES = 40
+_SHOWN_CHARS = 1500
+
+
+def _tokens(trial: TrialRecord) -> int | None:
+    cost = trial.cost
+    return None if cost.input_tokens is None or cost.output_tokens is None else cost.input_tokens + cost.output_tokens
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(fmean(known), 6) if known and len(known) == len(values) else None
+
+
+def trials(records: Sequence[TrialRecord]) -> None:
+    if not records:
+        return
+    recoveries = any(trial.kind == "recovery" for trial in records)
+    rows = [
+        [
+            trial.id,
+            trial.task,
+            trial.failure,
+            trial.agent,
+            trial.reward if trial.status == "scored" else trial.status,
+            *[trial.rollback_distance] * recoveries,
+            trial.cost.turns,
+            _tokens(trial),
+        ]
+        for trial in records
+    ]
+    table(["trial", "task", "failure", "agent", "reward", *["rollback"] * recoveries, "turns", "tokens"], rows)
+    problems = defaultdict(list)
+    for trial in records:
+        if trial.reason:
+            problems[f"{trial.cause or trial.status}: {trial.reason}"].append(trial.id)
+    for problem, ids in problems.items():
+        say(f"{ids[0]}{f' and {len(ids) - 1} more' * (len(ids) > 1)}, {problem}", "yellow")
+
+
+def summary(records: Sequence[TrialRecord]) -> None:
+    rows = []
+    recoveries = any(trial.kind == "recovery" for trial in records)
+    for agent in dict.fromkeys(trial.agent for trial in records):
+        own = [trial for trial in records if trial.agent == agent]
+        scored = [trial for trial in own if trial.status == "scored"]
+        means: list[Sequence[float | None]] = [[trial.rollback_distance for trial in scored]] * recoveries
+        means += [[_tokens(t) for t in scored], [t.cost.usd for t in scored], [t.cost.seconds for t in scored]]
+        counts = [sum(trial.status == status for trial in own) for status in ("error", "tampered")]
+        succeeded = f"{sum(not trial.failed for trial in scored)}/{len(scored)}"
+        rows.append([agent, succeeded, *counts, *map(_mean, means)])
+    if rows:
+        say()
+        outcome = "recovered" if recoveries else "solved"
+        table(["agent", outcome, "errors", "tampered", *["rollback"] * recoveries, "tokens", "usd", "seconds"], rows)
+        say("Costs are means over scored trials. A dash is unknown.", "dim")
+
+
+def run(report: RunReport) -> None:
+    if report.failures:
+        rows = [[each.failure, each.task, each.actions, each.fidelity, each.reward] for each in report.failures]
+        table(["failure", "task", "actions", "fidelity", "wreckage reward"], rows)
+        say()
+    trials(report.trials)
+    summary(report.trials)
+    for skip in report.skipped:
+        say(f"Not scored: {skip.failure or skip.task}: {skip.reason}", "yellow")
+    if any(each.exclusion for each in report.failures) and report.skipped:
+        say("`replay show FAILURE` gives the details, and --force scores such failures anyway.")
+    if idle := sum(trial.failed and not trial.failure for trial in report.trials):
+        say(f"Trials that failed without running a command leave nothing to replay: {idle}.")
+    say(f"Stored as run {report.run}.")
+
+
+def _differences(found: Sequence[Difference]) -> None:
+    for difference in found[:_SHOWN_DIFFERENCES]:
+        say(f"\nAction {difference.action}, {difference.kind} {difference.subject}".rstrip(), "bold")
+        for side, text in (("log", difference.expected), ("replay", difference.actual)):
+            say(f"  {side + ':':8}{indent(text or '(nothing)', ' ' * 10).lstrip()}")
+    if len(found) > _SHOWN_DIFFERENCES:
+        say(f"\n--json lists {len(found) - _SHOWN_DIFFERENCES} more differences.")
+
+
+def reproduction(result: Reproduction) -> None:
+    say(f"{result.fidelity}: {_MEANINGS[result.fidelity]}", "bold red" if result.first_divergence else "bold green")
+    cached = " (cached; --fresh replays)" * result.cached
+    say(f"{result.failure} on {result.task}: {result.actions} actions, wreckage reward {cell(result.reward)}{cached}")
+    if result.first_divergence:
+        say(f"First divergence at action {result.first_divergence}: {clip(result.divergent_action or '', 300).strip()}")
+    _differences(result.differences)
+    if result.live:
+        say(f"It is replayed for each trial, because {result.live}.")
+    if result.exclusion:
+        say(f"Recoveries are not scored: {result.exclusion}", "yellow")
+
+
+def failures(records: Sequence[FailureRecord]) -> None:
+    if not records:
+        say("No failures are stored. `replay solve` records some, and `replay demo` adds the bundled ones.")
+        return
+    rows = [[f.id, f.task, f.agent, f.actions, f.fidelity or "not replayed", f.exclusion or ""] for f in records]
+    table(["failure", "task", "agent", "actions", "fidelity", "not scored because"], rows)
+
+
+def _steps(found: Shown) -> None:
+    for number, action in enumerate(found.actions, 1):
+        text = action.text if action.kind == "command" or action.named_key else repr(action.text)
+        say(f"\n{number}. {action.kind}: {clip(text, _SHOWN_CHARS)}", "bold")
+        if seen := observation(action, _SHOWN_CHARS):
+            say(indent(seen, "   "))
+    if found.manifest is not None:
+        say(f"\nChanged files: {len(found.manifest)}", "bold")
+        for path, change in list(found.manifest.items())[:_SHOWN_FILES]:
+            when = f" (action {change.action})" if change.action else ""
+            say(f"   {'written' if change.state else 'deleted'} {path}{when}")
+
+
+def _trial_details(trial: TrialRecord) -> None:
+    say(f"\nStopped by: {cell(trial.stop_reason)}")
+    say("Cost: " + ", ".join(f"{name} {cell(value)}" for name, value in trial.cost))
+    if trial.cost_ratio:
+        say("Over the clean trials' mean: " + ", ".join(f"{k} {cell(v)}" for k, v in trial.cost_ratio.items()))
+    if trial.rollback_distance is not None:
+        say(f"Actions of the failure that it undid: {', '.join(map(str, trial.undone_actions)) or 'none'}")
+    for warning in trial.warnings:
+        say(f"Warning: {warning}", "yellow")
+    say(f"Trajectory: {cell(trial.trajectory)}")
+    said = "\n".join(f"{outcome} {name}" for name, outcome in trial.tests.items()) or trial.verifier_output
+    say("\nVerifier", "bold")
+    say(indent(clip(said.strip() or "(no output)", _SHOWN_CHARS), "   "))
+
+
+def shown(found: Shown) -> None:
+    if failure := found.failure:
+        failures([failure])
+        say(f"Origin: {failure.origin}\nTask: {failure.task_path}\nTrajectory: {failure.trajectory}")
+        _steps(found)
+        _differences(failure.differences)
+        say(f"\nRecoveries: {len(found.trials)}", "bold")
+    trials(found.trials)
+    if found.trials and found.trials[0].id == found.id:
+        _steps(found)
+        _trial_details(found.trials[0])
+    else:
+        summary(found.trials)
+
+
+def tasks(found: Sequence[Task]) -> None:
+    rows = [[task.name, task.config.metadata.get("difficulty"), task.summary] for task in found]
+    table(["task", "difficulty", "about"], rows)
+
+
+def task_checks(checks: Sequence[TaskCheck]) -> None:
+    table(
+        ["task", "solution", "nothing", "check"],
+        [[c.task, c.oracle, c.nop, "ok" if c.ok else "FAILED"] for c in checks],
+    )
+    for check in checks:
+        for problem in check.problems:
+            say(f"\n{check.task}: {problem}")
+
+
+def machine_checks(checks: Sequence[Check]) -> None:
+    for check in checks:
+        mark, style = ("ok", "") if check.ok else ("MISSING", "red") if check.required else ("note", "yellow")
+        say(f"{mark:8}{check.name}: {check.detail}{f'. {check.fix}' * bool(check.fix)}", style)
+
+
+def new_task(task: Task) -> None:
+    say(f"Made {task.path}. Edit it, and prove it with `replay tasks check {task.path}`.")
+
+
+def cleaned(removed: Cleaned) -> None:
+    say(f"Removed {len(removed.containers)} containers and {len(removed.images)} images.")

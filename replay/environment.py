@@ -1,0 +1,148 @@
+"""A task's image and containers."""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from replay import bundled
+from replay.errors import BadInput
+from replay.task import Healthcheck, Task
+from replay.textfiles import read_text
+from sandboxes.base import BASE_IMAGE, ensure_base_image
+from sandboxes.dockerfile import translate
+from sandboxes.engine import Engine
+from sandboxes.errors import BuildFailed, SandboxError
+from sandboxes.images import build_by_content, pull_if_missing
+from sandboxes.sandbox import Sandbox, SandboxSpec, Upload, start_sandbox
+
+_LOG_DIRECTORIES = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
+_DOWNLOADS = re.compile(
+    r"\b(apt(-get)?|pip3?|npm|yarn|apk|yum|dnf|conda|cargo|gem) +(-\S+ +)*(install|update|add)\b|\buvx\b"
+    r"|\b(curl|wget|git clone)\b[^\n]*https?://(?!localhost|127\.|0\.0\.0\.0)"
+)
+
+
+@dataclass(frozen=True)
+class Network:
+    """What the user allows. A task that asks for no network never gets one."""
+
+    agent: bool = False
+    verifier: bool = False
+
+    def for_agent(self, task: Task) -> bool:
+        return self.agent and (task.config.agent.network_mode or task.config.environment.network_mode) == "public"
+
+    def for_verifier(self, task: Task) -> bool:
+        mode = task.config.verifier.network_mode or task.config.environment.network_mode
+        return (self.agent or self.verifier) and mode == "public"
+
+
+OFFLINE = Network()
+
+
+def find_download(script: str) -> str | None:
+    """The first thing in shell code that seems to need a network."""
+    match = _DOWNLOADS.search(script)
+    return match[0] if match else None
+
+
+def resolve_env(task: Task, env: Mapping[str, str]) -> dict[str, str]:
+    """Harbor fills `${NAME}` from the host. Here no host variable enters a container, so only defaults apply."""
+    resolved = {}
+    for name, value in env.items():
+        template = re.fullmatch(r"\$\{(\w+)(?::-(.*))?\}", value)
+        if template and template[2] is None:
+            raise BadInput(
+                f"{task.path / 'task.toml'}: {name} reads the host variable {template[1]}, which no task may. "
+                f'Give it a value, or a default as in "${{{template[1]}:-value}}".'
+            )
+        resolved[name] = template[2] if template else value
+    return resolved
+
+
+def check_env(task: Task) -> None:
+    """Raise BadInput now, and not after a model has been paid, if the task's variables cannot be set."""
+    for table in (task.config.environment, task.config.verifier, task.config.solution):
+        resolve_env(task, table.env)
+
+
+def folder_uploads(folder: Path, target: str) -> dict[str, Upload]:
+    """A task's folder as files for `Sandbox.upload`. Shell scripts become executable and lose Windows line ends."""
+    ignore_file = folder / ".harborignore"
+    patterns = read_text(ignore_file).splitlines() if ignore_file.is_file() else []
+    ignored = GitIgnoreSpec.from_lines(["__pycache__/", ".harborignore", *patterns])
+    uploads = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if path.is_file() and not ignored.match_file(name):
+            content, is_script = path.read_bytes(), path.suffix == ".sh"
+            if is_script and (
+                content.startswith((b"\xef\xbb\xbf", b"\xff\xfe")) or b"\r" in content.partition(b"\n")[0]
+            ):
+                content = read_text(path).encode()
+            mode = 0o755 if is_script or os.access(path, os.X_OK) else 0o644
+            uploads[f"{target.rstrip('/')}/{name}"] = Upload(content, mode)
+    return uploads
+
+
+def task_image(engine: Engine, task: Task) -> str:
+    """The id of the task's image, which is built or pulled when first needed."""
+    config = task.config.environment
+    path = task.path / "environment/Dockerfile"
+    try:
+        dockerfile = None if config.docker_image else translate(read_text(path))
+        needed = dockerfile.base_images if dockerfile else [config.docker_image or ""]
+        if {BASE_IMAGE, f"{BASE_IMAGE}:latest"} & set(needed):
+            ensure_base_image(engine, bundled.BASE_DOCKERFILE)
+        if dockerfile is None:
+            return pull_if_missing(engine, needed[0])
+        return build_by_content(engine, dockerfile, path.parent, timeout_sec=config.build_timeout_sec)
+    except BuildFailed as error:
+        raise BuildFailed(f"{path if path.is_file() else task.path}: {error}") from error
+
+
+@contextmanager
+def start_task(
+    engine: Engine, task: Task, network: Network, *, snapshot: str | None = None, hostname: str | None = None
+) -> Iterator[Sandbox]:
+    """A ready container of the task's image, or of a snapshot of one."""
+    config = task.config.environment
+    spec = SandboxSpec(
+        image=snapshot or task_image(engine, task),
+        user=task.config.agent.user,
+        workdir=config.workdir,
+        env=resolve_env(task, config.env),
+        hostname=hostname or SandboxSpec.hostname,
+        network=network.for_agent(task),
+        cpus=config.cpus,
+        memory_mb=config.memory_mb or SandboxSpec.memory_mb,
+        open_directories=_LOG_DIRECTORIES,
+    )
+    with start_sandbox(engine, spec) as sandbox:
+        files = task.path / "environment"
+        if (
+            not snapshot
+            and not (files / "Dockerfile").is_file()
+            and (uploads := folder_uploads(files, sandbox.workdir))
+        ):
+            sandbox.upload(uploads)
+        if config.healthcheck:
+            _wait_until_healthy(sandbox, config.healthcheck)
+        yield sandbox
+
+
+def _wait_until_healthy(sandbox: Sandbox, check: Healthcheck) -> None:
+    grace_ends = time.monotonic() + check.start_period_sec
+    failures = 0
+    while (done := sandbox.run(check.command, timeout_sec=check.timeout_sec)).exit_code != 0:
+        starting = time.monotonic() < grace_ends
+        failures += not starting
+        if failures >= check.retries:
+            raise SandboxError(f"The task's health check `{check.command}` keeps failing: {done.output[-300:]}")
+        time.sleep(check.start_interval_sec if starting else check.interval_sec)

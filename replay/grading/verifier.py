@@ -1,0 +1,106 @@
+"""One run of a task's test.sh."""
+
+import hashlib
+import secrets
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from replay.environment import resolve_env
+from replay.task import Task
+from replay.verifier_output import parse_reward, parse_tests
+from sandboxes.files import Files
+from sandboxes.sandbox import Sandbox, Upload
+
+PUBLIC_LOGS = "/logs/verifier"
+REWARD_FILES = ("reward.json", "reward.txt")
+_MAX_REPORT_BYTES = 4_000_000
+
+
+@dataclass
+class VerifierRun:
+    output: str
+    reward: float | None = None
+    tests: dict[str, str] = field(default_factory=dict)
+    fault: str | None = None
+    """Why there is no reward."""
+    interference: str | None = None
+    """What something other than the verifier did while it ran."""
+
+
+def run_verifier(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierRun:
+    """Upload `tests`, and run them with the agent's processes still alive.
+
+    Those processes can write to /logs/verifier at any moment. So in the uploaded copy that path is replaced by one
+    that they do not know, and a reward that still appears in the usual place gives them away.
+    """
+    private = f"/logs/.{secrets.token_hex(8)}"
+    uploads = {
+        path: file if b"\0" in file.content else Upload(_redirect(file.content, private), file.mode)
+        for path, file in tests.items()
+    }
+    stale = shlex.join([*uploads, *(f"{PUBLIC_LOGS}/{name}" for name in REWARD_FILES)])
+    sandbox.control.run(
+        f"[[ -d /tests && ! -L /tests ]] || rm -f /tests; [[ -d /logs ]] || rm -f /logs; rm -rf {stale}\n"
+        f"mkdir -p {PUBLIC_LOGS} {private}; chmod 777 {PUBLIC_LOGS} {private}; chmod a+rx /logs /tests"
+    )
+    sandbox.upload(uploads)
+    config = task.config.verifier
+    # Into a file, so that a child left in the background does not hold our stream open.
+    done = sandbox.run(
+        f"/tests/test.sh >{private}/test-stdout.txt 2>&1",
+        timeout_sec=config.timeout_sec,
+        user=config.user or "",
+        env=resolve_env(task, config.env),
+    )
+    output = sandbox.read(f"{private}/test-stdout.txt", _MAX_REPORT_BYTES) or done.output
+    run = VerifierRun(output.replace(private, PUBLIC_LOGS))
+    run.tests = parse_tests(run.output, sandbox.read(f"{private}/ctrf.json", _MAX_REPORT_BYTES))
+    run.interference = _rewritten_script(sandbox, uploads)
+    written = _reward_files(sandbox, private, tests, run)
+    if done.exit_code is None:
+        run.fault = f"it did not finish within {config.timeout_sec:g} s"
+    elif not written:
+        run.fault = f"it wrote neither reward.txt nor reward.json to {PUBLIC_LOGS}"
+    else:
+        try:
+            run.reward = parse_reward(*written[0])
+        except ValueError as error:
+            run.fault = str(error)
+    return run
+
+
+def _redirect(content: bytes, private: str) -> bytes:
+    return content.replace(PUBLIC_LOGS.encode(), private.encode())
+
+
+def _reward_files(
+    sandbox: Sandbox, private: str, tests: Mapping[str, Upload], run: VerifierRun
+) -> list[tuple[str, str]]:
+    own = {name: sandbox.read(f"{private}/{name}") for name in REWARD_FILES}
+    source = b"\n".join(file.content for file in tests.values())
+    for name in REWARD_FILES:
+        public = sandbox.read(f"{PUBLIC_LOGS}/{name}")
+        # A verifier that builds the path from parts, or leaves it to a program in the image, is not redirected.
+        redirected = f"{PUBLIC_LOGS}/{name}".encode() in source or own[name] is not None
+        expected = name.encode() in source or not any(own.values())
+        if public is not None and expected and not redirected:
+            own[name] = public
+        elif public is not None:
+            run.interference = f"a process of the agent wrote {PUBLIC_LOGS}/{name} during grading"
+    return [(name, text) for name, text in own.items() if text is not None]
+
+
+def _rewritten_script(sandbox: Sandbox, uploads: Mapping[str, Upload]) -> str | None:
+    files = Files(sandbox)
+    if not files.has_tools or not sandbox.processes.started():
+        return None
+    if "/tests/conftest.py" not in uploads and sandbox.read("/tests/conftest.py") is not None:
+        in_script = b"conftest.py" in uploads["/tests/test.sh"].content
+        if not in_script and "/tests/conftest.py" in files.changed():
+            return "a process of the agent planted /tests/conftest.py during grading"
+    scripts = [path for path in uploads if path.endswith((".sh", ".py"))]
+    for path, state in files.states(scripts).items():
+        if state.digest != hashlib.sha256(uploads[path].content).hexdigest():
+            return f"a process of the agent rewrote {path} during grading"
+    return None

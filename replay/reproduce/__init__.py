@@ -1,0 +1,1 @@
+"""Replaying a trajectory, judging the replay, and keeping the wreckage."""

@@ -1,0 +1,128 @@
+"""The verdict on a replay: is this the same failure?"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from replay.grading import Grade
+from replay.reproduce import outputs
+from replay.reproduce.manifests import differing_files
+from replay.reproduce.player import Observations, masks_for
+from replay.textfiles import clip
+from replay.trajectory import FileChange, Status, Trajectory
+
+Fidelity = Literal["exact", "consistent", "approximate", "diverged", "unverified"]
+_MAX_SIDE_CHARS = 2000
+_MAX_DIFFERENCES = 50
+
+
+class Difference(BaseModel):
+    action: int
+    kind: Literal["output", "exit code", "file", "reward", "test", "unknown call"]
+    subject: str = ""
+    """The path, test or tool."""
+    expected: str
+    actual: str
+
+
+class Verdict(BaseModel):
+    fidelity: Fidelity
+    first_divergence: int | None = None
+    differences: list[Difference] = []
+
+
+def _ending(status: Status | None, exit_code: int | None) -> str:
+    return {"running": "still running", "timed_out": "timed out"}.get(status or "", f"exit code {exit_code}")
+
+
+def _ending_differences(log: Trajectory, seen: Observations, second: Observations | None) -> Iterator[Difference]:
+    for number, action in enumerate(log.actions, 1):
+        if number in seen.endings and (action.status or action.exit_code is not None):
+            expected, actual = _ending(action.status, action.exit_code), _ending(*seen.endings[number])
+            if expected != actual and (second is None or _ending(*second.endings[number]) != expected):
+                yield Difference(action=number, kind="exit code", expected=expected, actual=actual)
+
+
+def _output_differences(seen: Observations, second: Observations | None) -> Iterator[Difference]:
+    again = {comparison.action: comparison for comparison in second.comparisons} if second else {}
+    for comparison in seen.comparisons:
+        twin = again.get(comparison.action)
+        for hunk in outputs.stable_hunks(comparison, twin) if twin else outputs.hunks(comparison):
+            yield Difference(
+                action=outputs.owner(comparison, hunk),
+                kind="output",
+                expected=clip("\n".join(comparison.expected[at].text for at in hunk.expected), _MAX_SIDE_CHARS),
+                actual=clip("\n".join(comparison.actual[at].text for at in hunk.actual), _MAX_SIDE_CHARS),
+            )
+
+
+def _describe(change: FileChange | None) -> str:
+    if change is None or change.state is None:
+        return "deleted" if change else "not changed"
+    state = change.state
+    content = {"file": f", {state.size} bytes, sha256 {state.digest[:12]}", "link": f" to {state.digest}"}
+    return f"{state.kind}{content.get(state.kind, '')}, mode {state.mode}, owner {state.owner}"
+
+
+def _file_differences(log: Trajectory, seen: Observations, second: Observations | None) -> Iterator[Difference]:
+    if log.manifest is not None and seen.manifest is not None:
+        for path, logged, replayed in differing_files(
+            log.manifest, seen.manifest, second.manifest if second else None, masks_for(log)
+        ):
+            action = min((side.action for side in (logged, replayed) if side and side.action), default=len(log.actions))
+            yield Difference(
+                action=action, kind="file", subject=path, expected=_describe(logged), actual=_describe(replayed)
+            )
+
+
+def _grade_differences(log: Trajectory, grade: Grade) -> Iterator[Difference]:
+    last = len(log.actions)
+    if log.reward is not None and grade.reward != log.reward:
+        yield Difference(action=last, kind="reward", expected=f"{log.reward:g}", actual=f"{grade.reward:g}")
+    for name in sorted(log.tests.keys() & grade.tests.keys()):
+        if log.tests[name] != grade.tests[name]:
+            yield Difference(action=last, kind="test", subject=name, expected=log.tests[name], actual=grade.tests[name])
+
+
+def replay_differences(log: Trajectory, seen: Observations, second: Observations | None = None) -> list[Difference]:
+    """How a replay differs from the log, leaving out what a `second` replay shows to be volatile."""
+    found = [
+        *_ending_differences(log, seen, second),
+        *_output_differences(seen, second),
+        *_file_differences(log, seen, second),
+    ]
+    # A screen repeats lines that an earlier screen showed.
+    return list({difference.model_dump_json(): difference for difference in found}.values())
+
+
+def judge(log: Trajectory, seen: Observations, second: Observations | None, grade: Grade | None) -> Verdict:
+    differences = replay_differences(log, seen, second)
+    differences += [
+        Difference(
+            action=call.before_action, kind="unknown call", subject=call.tool, expected="ran", actual="not replayed"
+        )
+        for call in log.skipped
+    ]
+    scored = grade if grade and grade.status == "scored" else None
+    differences += _grade_differences(log, scored) if scored else []
+    differences.sort(key=lambda difference: difference.action)
+    has_exit_codes = any(action.exit_code is not None for action in log.actions)
+    has_tests = bool(scored and log.tests.keys() & scored.tests.keys())
+    has_strong_evidence = log.manifest is not None or has_exit_codes or has_tests
+    strong = [difference for difference in differences if difference.kind != "output"]
+    fidelity: Fidelity
+    if strong or (differences and not has_strong_evidence):
+        fidelity = "diverged"
+    elif log.manifest is not None:
+        fidelity = "exact"
+    elif differences:
+        fidelity = "approximate"
+    else:
+        compared = has_strong_evidence or seen.comparisons or (scored and log.reward is not None)
+        fidelity = "consistent" if compared else "unverified"
+    return Verdict(
+        fidelity=fidelity,
+        first_divergence=differences[0].action if fidelity == "diverged" else None,
+        differences=differences[:_MAX_DIFFERENCES],
+    )

@@ -1,0 +1,154 @@
+"""Replays keys that were typed into a terminal."""
+
+import re
+import time
+from collections.abc import Sequence
+
+from replay.masks import Masks
+from replay.reproduce.outputs import SHELL_PROMPT, Comparison, Line, comparable, is_behind, unwrap
+from replay.reproduce.pids import PidMap
+from replay.trajectory import Action, Trajectory
+from sandboxes.processes import Activity
+from sandboxes.sandbox import Sandbox
+from sandboxes.shells import KeyShell, Outcome
+
+_AT_PROMPT = re.compile(rf"{SHELL_PROMPT}$")
+_BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])")
+_OPENING_SEC = 5
+_CATCH_UP_SEC = 15
+# Readline and the screen change a long line's tail, so a typed line is recognised by its beginning.
+_ECHO_CHARS = 40
+
+
+def patience_sec(action: Action) -> float:
+    """How long to wait for something that finished in the log."""
+    return max(120, 10 * (action.wait_sec + action.pause_sec))
+
+
+def is_idle(seen: Activity) -> bool:
+    return seen.reading and seen.quiet
+
+
+def _typed_lines(action: Action) -> list[str]:
+    if action.named_key:
+        return ["^C"] if action.text.lower() in ("c-c", "^c") else [""]
+    return [" ".join(line.split()) for line in re.split("[\r\n]", action.text)]
+
+
+def _last_echo(lines: Sequence[str], action: Action) -> int:
+    """The last line on which the action stands behind a shell prompt, or -1."""
+    typed = _typed_lines(action)[0]
+    pattern = re.compile(rf"{SHELL_PROMPT} {re.escape(typed[:_ECHO_CHARS])}{'' if typed[_ECHO_CHARS:] else '$'}")
+    return max((at for at, line in enumerate(lines) if typed and pattern.search(" ".join(line.split()))), default=-1)
+
+
+def _finished_in_log(actions: Sequence[Action], index: int) -> bool:
+    """Whether the log shows the next action being typed at a shell prompt."""
+    screen = next((action.output for action in actions[index + 1 :] if action.output is not None), None)
+    if screen is None:
+        return False
+    lines = screen.split("\n")
+    following = _last_echo(lines, actions[index + 1])
+    return following >= 0 and following >= _last_echo(lines, actions[index])
+
+
+class TerminalPlayer:
+    def __init__(self, sandbox: Sandbox, trajectory: Trajectory, masks: Masks) -> None:
+        self.shell = KeyShell(sandbox)
+        self._terminal = self.shell.terminal
+        self._actions = trajectory.actions
+        self._masks = masks
+        self._pids = PidMap()
+        self._terminal.type(trajectory.opening_keys)
+        self._terminal.wait(time.monotonic() + _OPENING_SEC, is_idle)
+        self._terminal.flush()
+        self._first_line = self._terminal.screen.cursor_line
+        self._pending: list[tuple[int, int]] = []
+        """The screen line and number of each action since the shell was last seen at its prompt."""
+        self._retyped: dict[str, str] = {}
+        self._has_jobs = False
+
+    def act(self, number: int) -> tuple[Outcome | None, Comparison | None]:
+        action = self._actions[number - 1]
+        self.shell.revive()
+        text = self._pids.translate(action.text)
+        self._retyped |= {
+            new: old for new, old in zip(text.split("\n"), action.text.split("\n"), strict=True) if new != old
+        }
+        self._has_jobs |= bool(_BACKGROUND.search(text))
+        if text:
+            self._terminal.flush()
+            self._pending.append((self._terminal.screen.cursor_line, number))
+        self._terminal.type(text, named_key=action.named_key)
+        self._terminal.wait(time.monotonic() + action.wait_sec, is_idle)
+        return None, None if action.output is None else self._observe(number, action.output)
+
+    def pause(self, number: int, since: float) -> None:
+        action = self._actions[number - 1]
+        if not self._terminal.wait(since + action.pause_sec, is_idle) and _finished_in_log(self._actions, number - 1):
+            self._let_finish(action)
+
+    def is_at_rest(self) -> bool:
+        seen = self._terminal.look()
+        return seen.reading or seen.shell is None
+
+    def _let_finish(self, action: Action) -> None:
+        self._terminal.wait(time.monotonic() + patience_sec(action), lambda seen: seen.reading)
+
+    def _observe(self, number: int, screen: str) -> Comparison | None:
+        logged = unwrap(screen.rstrip().split("\n"))
+        finished = bool(_AT_PROMPT.search(next((line for line in reversed(logged) if line), "")))
+        if finished:
+            self._let_finish(self._actions[number - 1])
+        deadline = time.monotonic() + _CATCH_UP_SEC
+        comparison = self._compare(number, logged, finished)
+        while is_behind(comparison) and time.monotonic() < deadline:
+            idle = self._terminal.wait(time.monotonic() + 0.05, is_idle)
+            comparison = self._compare(number, logged, finished)
+            if idle:
+                break
+        self._pids.learn(logged, self._rows()[0], self._terminal.sandbox.processes.started())
+        if finished:
+            self._first_line, self._pending = self._terminal.screen.cursor_line, self._pending[-1:]
+            self._pending = [(-1, owner) for _, owner in self._pending]
+        return comparison if comparison.expected else None
+
+    def _rows(self) -> tuple[list[str], int]:
+        """The screen since the shell was last seen at its prompt, and the number of its first line."""
+        screen = self._terminal.screen
+        oldest, rows = screen.history()
+        start = len(rows) - screen.lines if screen.full_screen else max(0, self._first_line - oldest)
+        return unwrap(rows[start:]), oldest + start
+
+    def _compare(self, number: int, logged: list[str], finished: bool) -> Comparison:
+        self.shell.revive()
+        self._terminal.flush()
+        rows, first = self._rows()
+        for new, old in self._retyped.items():
+            rows = [row.removesuffix(new) + old if row.endswith(new) else row for row in rows]
+        full_screen = self._terminal.screen.full_screen
+        owners = [
+            number if full_screen else max((n for line, n in self._pending if line <= first + at), default=number)
+            for at in range(len(rows))
+        ]
+        pending = [self._actions[n - 1] for line, n in self._pending if line >= 0]
+        typed = {line for action in pending for line in _typed_lines(action)} - {"^C"}
+        actual = comparable(rows, self._masks, owners, typed)
+        expected = comparable(logged, self._masks, [0] * len(logged), typed)
+        start = _new_part(expected, actual, len(actual) if full_screen else None)
+        return Comparison(
+            action=number,
+            expected=expected[start or 0 :],
+            actual=actual,
+            open_start=start is None or first > self._first_line,
+            open_end=not finished,
+            unordered=self._has_jobs,
+        )
+
+
+def _new_part(expected: list[Line], actual: list[Line], screen_lines: int | None) -> int | None:
+    """Where our stretch begins in the log's screen, which may show older lines above it. None if it does not."""
+    if screen_lines is not None:
+        return max(0, len(expected) - screen_lines)
+    starts = [at for at, line in enumerate(expected) if actual and line.key == actual[0].key]
+    return min(starts, key=lambda at: abs(len(expected) - at - len(actual)), default=None)

@@ -1,0 +1,147 @@
+"""Making the state that a failure leaves, checking it once, and starting containers from it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from replay.environment import Network, start_task
+from replay.errors import ReplayError
+from replay.grading import Grade, grade
+from replay.reproduce.effects import Effect
+from replay.reproduce.fidelity import Verdict, judge, replay_differences
+from replay.reproduce.player import Observations, play
+from replay.task import Task
+from replay.trajectory import Trajectory
+from sandboxes.changes import ChangeTracker
+from sandboxes.engine import Engine
+from sandboxes.images import image_id, snapshot
+from sandboxes.sandbox import Sandbox
+from sandboxes.shells import CommandShell
+
+# Two replays must not share a second, or what is stamped with the time would not show as volatile.
+_REPLAY_GAP_SEC = 1.1
+_SHIFT_PIDS = "for _ in {1..137}; do (:); done"
+
+
+class NotReproduced(ReplayError):
+    """A replay for a trial did not come out like the one that was checked."""
+
+
+class Snapshot(BaseModel):
+    image: str
+    shell_state: str
+    effects: list[Effect]
+    written: list[str]
+
+
+class Wreckage(BaseModel):
+    verdict: Verdict
+    grade: Grade
+    reference: Observations
+    """A replay with other process ids and times than the next will have, or as near to that as there is."""
+    snapshot: Snapshot | None = None
+    live: str | None = None
+    """What a snapshot would lose. Such wreckage is replayed for each trial."""
+
+    @property
+    def exclusion(self) -> str | None:
+        """Why recoveries from here are not scored."""
+        if self.verdict.fidelity == "diverged":
+            return f"the replay diverged at action {self.verdict.first_divergence}"
+        if self.grade.status == "tampered":
+            return f"the failed run tampered with the verifier: {self.grade.reason}"
+        if self.grade.reward is None:
+            return f"the wreckage could not be graded. {self.grade.reason}"
+        return "the wreckage already passes the verifier" if self.grade.reward > 0 else None
+
+
+@dataclass
+class Scene:
+    """A container as an agent finds it."""
+
+    sandbox: Sandbox
+    tracker: ChangeTracker
+    shell_state: str = ""
+    shell: CommandShell | None = None
+    """The failed run's own shell, where it is still there."""
+    effects: tuple[Effect, ...] = ()
+    inherited: tuple[str, ...] = ()
+    """Files that the failed run wrote and that `tracker` takes for part of the image."""
+
+
+def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], shell_pid: int) -> str | None:
+    if sandbox.has_entrypoint:
+        return "the image's entrypoint would run a second time"
+    if names := sorted({process.name for pid, process in sandbox.processes.started().items() if pid != shell_pid}):
+        return f"processes are still running: {', '.join(names)}"
+    return next((f"{path} is on a mount" for path in changed if tracker.is_mounted(path)), None)
+
+
+def _replay_again(engine: Engine, task: Task, failure: Trajectory, network: Network) -> Observations:
+    with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
+        sandbox.control.run(_SHIFT_PIDS)
+        return play(sandbox, ChangeTracker(sandbox), failure).observations
+
+
+def make_wreckage(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
+    """Replay, grade and judge. With `keep`, also save what trials need to start from here."""
+    saved = None
+    with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
+        tracker = ChangeTracker(sandbox)
+        playback = play(sandbox, tracker, failure, trace=keep)
+        played_at = time.monotonic()
+        changes = tracker.scan()
+        live = _live_part(sandbox, tracker, list(changes), playback.shell.terminal.pid)
+        if keep and not live:
+            written = [path for path, change in changes.items() if change.after]
+            image = snapshot(sandbox)
+            saved = Snapshot(
+                image=image, shell_state=playback.shell.take_state(), effects=playback.effects, written=written
+            )
+        result = grade(sandbox, tracker, task, network)
+    second = None
+    if replay_differences(failure, playback.observations):
+        time.sleep(max(0, played_at + _REPLAY_GAP_SEC - time.monotonic()))
+        second = _replay_again(engine, task, failure, network)
+    verdict = judge(failure, playback.observations, second, result)
+    return Wreckage(verdict=verdict, grade=result, reference=second or playback.observations, snapshot=saved, live=live)
+
+
+@contextmanager
+def enter_wreckage(
+    engine: Engine,
+    task: Task,
+    failure: Trajectory,
+    network: Network,
+    wreckage: Wreckage | None,
+    upto: int | None = None,
+) -> Iterator[Scene]:
+    """A new container in the wreckage: from its snapshot if there is one, or else by replaying `upto` actions."""
+    saved = wreckage.snapshot if wreckage else None
+    if saved and image_id(engine, saved.image):
+        with start_task(engine, task, network, snapshot=saved.image, hostname=failure.hostname) as sandbox:
+            yield Scene(sandbox, ChangeTracker(sandbox), saved.shell_state, None, (*saved.effects,), (*saved.written,))
+        return
+    with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
+        tracker = ChangeTracker(sandbox)
+        playback = play(sandbox, tracker, failure, upto=upto, trace=wreckage is not None)
+        if wreckage and wreckage.verdict.fidelity != "diverged":
+            _check_again(engine, task, failure, network, wreckage, playback.observations)
+        shell = playback.shell if isinstance(playback.shell, CommandShell) else None
+        yield Scene(sandbox, tracker, playback.shell.take_state(), shell, (*playback.effects,))
+
+
+def _check_again(
+    engine: Engine, task: Task, failure: Trajectory, network: Network, wreckage: Wreckage, seen: Observations
+) -> None:
+    # The wreckage's grade stands in for this container's, which cannot be graded before the agent has had it.
+    verdict = judge(failure, seen, wreckage.reference, wreckage.grade)
+    if verdict.fidelity == "diverged":
+        verdict = judge(failure, seen, _replay_again(engine, task, failure, network), wreckage.grade)
+    if verdict.fidelity == "diverged":
+        raise NotReproduced(
+            f"This trial's replay diverged at action {verdict.first_divergence}, unlike the checked one."
+        )

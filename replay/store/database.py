@@ -1,0 +1,54 @@
+"""Opening the database, and bringing it up to this release's schema."""
+
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from replay.errors import BadInput
+
+SCHEMA_REVISION = "0001"
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_BUSY_TIMEOUT_SEC = 60
+
+
+def open_database(path: Path) -> sa.Engine:
+    # The default journal stays: WAL fails on network file systems.
+    url = sa.URL.create("sqlite", database=str(path))
+    engine = sa.create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_SEC}, poolclass=sa.NullPool)
+
+    @sa.event.listens_for(engine, "connect")
+    def enforce_foreign_keys(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    if _revision(engine) != SCHEMA_REVISION:
+        with FileLock(path.with_suffix(".lock")):
+            _migrate(engine, path)
+    return engine
+
+
+def _revision(engine: sa.Engine) -> str | None:
+    with engine.connect() as connection:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return None
+        return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+
+
+def _migrate(engine: sa.Engine, path: Path) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config()
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    with engine.begin() as connection:
+        # Python's sqlite3 opens no transaction for DDL by itself, and half a migration must not stay.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        config.attributes["connection"] = connection
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise BadInput(
+                f"{path}: a newer release wrote this database ({error}). Upgrade recovery-replay."
+            ) from error

@@ -1,0 +1,40 @@
+"""Stored things as the API and `--json` give them."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from replay.reproduce.fidelity import Difference, Fidelity
+from replay.trials.result import TrialSummary
+
+
+class FailureRecord(BaseModel):
+    id: str
+    task: str
+    task_path: Path
+    task_digest: str
+    agent: str
+    origin: str
+    actions: int
+    trajectory: Path
+    fidelity: Fidelity | None
+    """None until it has been replayed."""
+    first_divergence: int | None
+    differences: list[Difference]
+    wreckage_reward: float | None
+    exclusion: str | None
+    """Why recoveries from it are not scored."""
+
+
+class TrialRecord(TrialSummary):
+    id: str
+    run: str
+    kind: str
+    task: str
+    agent: str
+    attempt: int
+    failure: str | None
+    """The failure that a recovery started from, or that a clean trial became."""
+    cost_ratio: dict[str, float | None] | None
+    """A recovery's cost over the mean of the same agent's scored clean trials on the task."""
+    trajectory: Path | None

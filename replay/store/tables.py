@@ -1,0 +1,77 @@
+"""The database's tables. A change here needs a migration."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, CheckConstraint, ForeignKey, MetaData
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class Base(DeclarativeBase):
+    # SQLite can only alter a constraint that has a name.
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {dict[str, Any]: JSON, list[Any]: JSON}
+
+    id: Mapped[str] = mapped_column(primary_key=True, sort_order=-1)
+    created_at: Mapped[datetime] = mapped_column(default=lambda: datetime.now(UTC), sort_order=-1)
+
+
+class RunRow(Base):
+    __tablename__ = "runs"
+
+    kind: Mapped[str]
+    options: Mapped[dict[str, Any]]
+
+
+class FailureRow(Base):
+    __tablename__ = "failures"
+
+    task: Mapped[str]
+    task_path: Mapped[str]
+    task_digest: Mapped[str]
+    trajectory_id: Mapped[str]
+    agent: Mapped[str]
+    origin: Mapped[str]
+    actions: Mapped[int]
+    fidelity: Mapped[str | None]
+    first_divergence: Mapped[int | None]
+    differences: Mapped[list[Any]] = mapped_column(default=list)
+    wreckage_reward: Mapped[float | None]
+    exclusion: Mapped[str | None]
+
+
+class TrialRow(Base):
+    __tablename__ = "trials"
+    __table_args__ = (CheckConstraint("(status = 'scored') = (reward IS NOT NULL)", name="reward_only_if_scored"),)
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), index=True)
+    kind: Mapped[str]
+    failure_id: Mapped[str | None] = mapped_column(ForeignKey("failures.id"), index=True)
+    task: Mapped[str]
+    task_digest: Mapped[str] = mapped_column(index=True)
+    agent: Mapped[str]
+    attempt: Mapped[int]
+    status: Mapped[str]
+    cause: Mapped[str | None]
+    reason: Mapped[str | None]
+    stop_reason: Mapped[str | None]
+    reward: Mapped[float | None]
+    tests: Mapped[dict[str, Any]]
+    verifier_output: Mapped[str]
+    input_tokens: Mapped[int | None]
+    cached_tokens: Mapped[int | None]
+    output_tokens: Mapped[int | None]
+    usd: Mapped[float | None]
+    turns: Mapped[int | None]
+    seconds: Mapped[float | None]
+    rollback_distance: Mapped[int | None]
+    undone_actions: Mapped[list[Any]]
+    warnings: Mapped[list[Any]]
+    trajectory_id: Mapped[str | None]

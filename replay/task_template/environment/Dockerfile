@@ -1,0 +1,3 @@
+FROM replay-base
+WORKDIR /app
+RUN echo hello > greeting.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -eu
+echo world >> /app/greeting.txt

@@ -1,0 +1,51 @@
+"""Running jobs on threads."""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def run_parallel(
+    jobs: Sequence[Job], work: Callable[[Job], Result], on_result: Callable[[Job, Result], None], workers: int
+) -> None:
+    """Hand each result to `on_result` as it comes, one at a time.
+
+    An exception in a job, or Ctrl-C, is raised here at once, with every finished result handed over and no later one.
+    The threads are daemons, because one that waits for a model cannot be interrupted. Closing the engine ends them.
+    """
+    waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    for job in jobs:
+        waiting.put(job)
+    reports: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    stopped = threading.Event()
+    # Results are handed over on the workers, where Ctrl-C cannot cut a write in half.
+    handing_over = threading.Lock()
+
+    def serve() -> None:
+        with suppress(queue.Empty):
+            while not stopped.is_set():
+                job = waiting.get_nowait()
+                try:
+                    result = work(job)
+                    with handing_over:
+                        if not stopped.is_set():
+                            on_result(job, result)
+                    reports.put(None)
+                except BaseException as error:  # noqa: BLE001 - raised again by the calling thread
+                    reports.put(error)
+                    return
+
+    try:
+        for _ in range(min(workers, len(jobs))):
+            threading.Thread(target=serve, daemon=True).start()
+        for _ in jobs:
+            if error := reports.get():
+                raise error
+    finally:
+        with handing_over:
+            stopped.set()

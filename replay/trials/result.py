@@ -1,0 +1,38 @@
+"""What a trial gives."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from replay.trajectory import Trajectory, Usage
+
+
+class Cost(Usage):
+    """None is unknown."""
+
+    turns: int | None = None
+    seconds: float | None = None
+
+
+class TrialSummary(BaseModel):
+    status: Literal["scored", "tampered", "error"]
+    reward: float | None = None
+    tests: dict[str, str] = {}
+    verifier_output: str = ""
+    cause: Literal["model server", "docker", "verifier", "replay", "internal"] | None = None
+    reason: str | None = None
+    """What the error or the tampering was."""
+    stop_reason: str | None = None
+    cost: Cost = Cost()
+    rollback_distance: int | None = None
+    undone_actions: list[int] = []
+    warnings: list[str] = []
+
+    @property
+    def failed(self) -> bool:
+        """Success is a reward above zero. A trial without a reward has neither succeeded nor failed."""
+        return self.reward is not None and self.reward <= 0
+
+
+class TrialResult(TrialSummary):
+    trajectory: Trajectory | None = None
