@@ -57,6 +57,7 @@ def start_sandbox(engine: Engine, spec: SandboxSpec) -> Iterator["Sandbox"]:
     """A fresh container with no host mounts, removed on exit."""
     host_config = engine.api.create_host_config(
         network_mode="bridge" if spec.network else "none",
+        extra_hosts=None if spec.network else {spec.hostname: "127.0.1.1"},
         mem_limit=f"{spec.memory_mb}m",
         memswap_limit=f"{spec.memory_mb}m",
         pids_limit=spec.max_processes,

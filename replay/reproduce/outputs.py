@@ -25,7 +25,12 @@ _HARNESS_FILES = re.compile(r"(?<!\S)(?:/tmp/)?(tmux-\d+|get-asciinema-timestamp
 # Lines that a harness adds, or whose place on the screen depends on timing.
 _NOISE = re.compile(
     r"asciinema: .*|exit|logout|\[\d+\][+-]? +(Done|Exit \d+|Terminated|Killed)\b.*"
-    r"|(declare -x )?(TMUX\w*|TERM\w*|ASCIINEMA\w*|SHLVL|LS_COLORS|LC_CTYPE|_)=.*"
+    r"|(declare -x )?(TMUX\w*|TERM\w*|ASCIINEMA\w*|SHLVL|LS_COLORS|LC_CTYPE|_)=.*|sudo: unable to resolve host .*"
+)
+# What top, uptime, free and df say of the machine.
+_MACHINE_LOAD = re.compile(
+    r".* load average: .*|(Tasks:|%Cpu\S*|[KMG]iB (Mem|Swap) ?:|Mem:|Swap:) [\d.].*"
+    r"|\d+ \S+ \S+ -?\d+( \S+){3} [DIRSTZ] [\d.]+ [\d.]+ \d+:\d\d\.\d\d .*|\S+( [\d.]+[KMGT]?){3} \d+% /\S*"
 )
 _GAP = re.compile(r"\[\.\.\. .*omitted \.\.\.\]")
 _TOKEN = re.compile(r"\d+(?:\.\d+)?(?!\w)|\w+|\S")
@@ -66,7 +71,7 @@ def comparable(texts: Sequence[str], masks: Masks, owners: Sequence[int], typed:
             key = "" if _HARNESS_PROCESS.search(row["command"]) else f"<process> {row['command'][:60].strip()}"
         elif _HARNESS_FILES.search(key):
             key = "" if "<time>" in key else " ".join(_HARNESS_FILES.sub("", key).split())
-        if key and not _NOISE.fullmatch(key) and " ".join(text.split()) not in typed:
+        if key and not (_NOISE.fullmatch(key) or _MACHINE_LOAD.fullmatch(key)) and " ".join(text.split()) not in typed:
             lines.append(Line(key, text, owner))
     return lines
 
@@ -105,7 +110,11 @@ def _part_hunks(expected: list[str], actual: list[str], open_start: bool, open_e
     hunks = list(_diff(expected, actual))
     if open_start and hunks and hunks[0].expected.start == hunks[0].actual.start == 0:
         first, ours = hunks[0]
-        hunks[0] = Hunk(first, ours[max(0, len(ours) - len(first)) :])
+        ours = ours[max(0, len(ours) - len(first)) :]
+        # The log's first line may be the end of a line.
+        if first and len(ours) == len(first) and actual[ours[0]].endswith(expected[0]):
+            first, ours = first[1:], ours[1:]
+        hunks[0] = Hunk(first, ours)
     if open_end and hunks and hunks[-1].expected.stop == len(expected) and hunks[-1].actual.stop == len(actual):
         last, ours = hunks[-1][0], hunks[-1][1][: len(hunks[-1][0])]
         if last and len(ours) == len(last) and _same_line_later(expected[last[-1]], actual[ours[-1]]):
@@ -147,7 +156,9 @@ def _tokens(keys: Sequence[str]) -> Counter[str]:
 
 
 def _fits(line: str, first: str, second: str) -> bool:
-    """Whether `line` differs from two replays only where they differ from each other."""
+    """Whether `line` differs from two replays only where they differ from each other, or in order alone."""
+    if first != second and _tokens([line]) == _tokens([first]) == _tokens([second]):
+        return True
     for split in (_TOKEN.findall, str.split):
         ours, one, two = split(line), split(first), split(second)
         if len(ours) == len(one) == len(two) and all(x == a or a != b for x, a, b in zip(ours, one, two, strict=True)):

@@ -140,7 +140,7 @@ class TerminalPlayer:
             action=number,
             expected=expected[start or 0 :],
             actual=actual,
-            open_start=start is None or first > self._first_line,
+            open_start=start is None or full_screen or first > self._first_line,
             open_end=not finished,
             unordered=self._has_jobs,
         )

@@ -1,0 +1,54 @@
+import os
+
+import pytest
+from scripted_model import ScriptedModel
+
+from replay import api, bundled
+from sandboxes.base import BASE_IMAGE, ensure_base_image
+from sandboxes.engine import Engine
+from sandboxes.errors import EngineUnavailable
+from sandboxes.sandbox import SandboxSpec, start_sandbox
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """No test sees the user's keys, server, home or replay.toml."""
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "REPLAY_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def engine():
+    try:
+        connected = Engine()
+    except EngineUnavailable as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    with connected:
+        ensure_base_image(connected, bundled.BASE_DOCKERFILE)
+        yield connected
+
+
+@pytest.fixture
+def sandbox(engine):
+    with start_sandbox(engine, SandboxSpec(BASE_IMAGE, workdir="/app")) as started:
+        yield started
+
+
+@pytest.fixture
+def settings(engine, tmp_path):
+    """For the API. Afterwards, the snapshots that the test made are removed."""
+    yield api.Settings(home=tmp_path / ".replay")
+    from replay.reproduce.wreckage import Wreckage
+    from sandboxes.images import remove_image
+
+    for entry in tmp_path.glob(".replay/cache/*.json"):
+        if saved := Wreckage.model_validate_json(entry.read_bytes()).snapshot:
+            remove_image(engine, saved.image)
+
+
+@pytest.fixture
+def server():
+    with ScriptedModel() as started:
+        yield started
