@@ -34,16 +34,19 @@ def attach(sandbox: Sandbox, state: str, output_fd: int) -> None:
             stack.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, lambda *_: _resize(stream)))
         shown = threading.Thread(target=_show, args=(stream, output_fd), daemon=True)
         shown.start()
+        line_is_open = False
         while shown.is_alive():
             if not select.select([input_fd], [], [], 0.1)[0]:
                 continue
             if data := os.read(input_fd, 4096):
                 stream.write(data)
+                line_is_open = not data.endswith((b"\n", b"\r"))
                 continue
             # A terminal has no end of input. Ctrl-D stands for it, and counts only while something reads.
             shown.join(0.2)
             if sandbox.processes.look(stream.pid, prompted=True).reading:
-                stream.write(_END_OF_INPUT)
+                stream.write(b"\n" if line_is_open else _END_OF_INPUT)
+                line_is_open = False
 
 
 def _resize(stream: ExecStream) -> None:

@@ -30,6 +30,10 @@ class _ChunkReader(io.RawIOBase):
         return count
 
 
+def _as_engine_spells(name: str) -> str:
+    return "/" + name.encode(errors="surrogateescape").decode(errors="replace").strip("/")
+
+
 class Files:
     """Asks GNU find inside the container, and the engine where the image lacks it or the agent broke it."""
 
@@ -85,10 +89,10 @@ class Files:
             chunks = self._sandbox.engine.patient_api.export(self._sandbox.name)
             with tarfile.open(fileobj=_ChunkReader(iter(chunks)), mode="r|") as tar:
                 for entry in tar:
-                    path = "/" + storable(entry.name).strip("/")
+                    path = _as_engine_spells(entry.name)
                     mode, owner = f"{entry.mode & 0o7777:o}", f"{entry.uid}:{entry.gid}"
                     if entry.islnk():
-                        seen[path] = seen["/" + storable(entry.linkname).strip("/")]
+                        seen[path] = seen[_as_engine_spells(entry.linkname)]
                     elif entry.isfile():
                         content: Any = tar.extractfile(entry)
                         hashed = entry.size <= _MAX_HASHED_BYTES

@@ -193,17 +193,22 @@ class CommandShell:
     def _stop_foreground(self) -> bool:
         """Interrupt, then kill, the foreground's process group. False if the shell had to go as well."""
         terminal, control = self.terminal, self._sandbox.control
-        for attempt in range(4):
-            seen = terminal.look()
-            if self._finished() or seen.shell is None:
+        for step in ("interrupt", "kill", "kill the shell"):
+            shell = terminal.look().shell
+            if self._finished() or shell is None:
                 break
-            group = seen.shell.foreground_group
-            if attempt == 0:
+            if step == "interrupt":
                 terminal.type("\x03")
-                terminal.wait(time.monotonic() + _INTERRUPT_SEC, lambda now: now.reading, stop=self._finished)
-            if group != terminal.pid or attempt == 3:
-                control.run(f"kill -INT {terminal.pid}; " * (not self._finished()) + f"kill -KILL -- -{group}")
-            terminal.wait(time.monotonic() + _INTERRUPT_SEC, lambda _: False, stop=self._finished)
+                terminal.wait(time.monotonic() + _INTERRUPT_SEC, lambda seen: seen.reading, stop=self._finished)
+            elif step == "kill":
+                # Without a SIGINT of its own, the shell would go on with the rest of the command.
+                control.run(f"kill -INT {shell.pid}")
+            else:
+                control.run(f"kill -KILL {shell.pid}")
+            if shell.foreground_group != shell.pid and (step != "interrupt" or self._finished()):
+                control.run(f"kill -KILL -- -{shell.foreground_group}")
+            if step != "interrupt":
+                terminal.wait(time.monotonic() + _INTERRUPT_SEC, lambda _: False, stop=self._finished)
         terminal.flush()
         terminal.take_output()
         terminal.screen.leave_full_screen()

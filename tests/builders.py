@@ -14,7 +14,7 @@ REPLAY = [sys.executable, "-m", "replay"]
 
 
 def rewarding(check):
-    return f"#!/bin/bash\nif {check}\nthen echo 1; else echo 0; fi > /logs/verifier/reward.txt\n"
+    return f"#!/bin/bash\nif {check}\nthen reward=1; else reward=0; fi\necho $reward > /logs/verifier/reward.txt\n"
 
 
 def write_task(check="[ -f done ]", *, name="task", dockerfile=None, toml="", files=None, solution="touch done"):

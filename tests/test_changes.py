@@ -25,7 +25,7 @@ def test_changes(sandbox, damage):
         "/app/new": "file",
         "/app/d": "directory",
         "/app/d/e": "directory",
-        "/app/d/e/odd\n\U0010feff": "file",
+        "/app/d/e/odd\n" + ("\ufffd" if damage else "\U0010feff"): "file",
         "/app/link": "link",
         "/etc/group": "file",
         "/etc/issue": None,

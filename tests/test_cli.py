@@ -102,9 +102,9 @@ def test_doctor_on_a_working_machine(engine):
 def test_options_come_from_replay_toml(engine):
     Path("replay.toml").write_text('home = "there"\nagent = "nop"\n[solve]\nattempts = 2\nmax-turns = 3\n')
     assert len(replay_json("solve", write_task())["trials"]) == 2 and Path("there/replay.db").is_file()
-    assert [
-        trial["agent"] for trial in replay_json("solve", "task", "--agent", "oracle", "--attempts", "1")["trials"]
-    ] == ["oracle"]
+    Path("replay.toml").write_text('model = "costly"\nattempts = 5\n')
+    (trial,) = replay_json("solve", "task", "--agent", "oracle", "--attempts", "1")["trials"]
+    assert trial["agent"] == "oracle"
     for text, message in [
         ("atempts = 2", "Did you mean `attempts`"),
         ("[solve]\nattempts = 0", "replay.toml: `attempts`"),

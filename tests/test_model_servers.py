@@ -107,7 +107,7 @@ def test_overflow_shortens_the_history_and_keeps_the_task(server, settings, stat
             return fails(status, "the request exceeds the available context size")
         return bash(command) if (command := next(commands, None)) else says("Finished.")
 
-    log = write_log(([f"# {n} {'x' * 900}\n" for n in range(150)] + ["sleep 99 &\n"], None), thinking_sec=0)
+    log = write_log(([f"# {n} {'x' * 9500}\n" for n in range(14)], None), thinking_sec=0)
     (trial,) = api.recover([log], [server.answer(respond)], task=write_task(), settings=settings).trials
     assert trial.reward == 1 and "shortened" in trial.warnings[0]
     assert len(json.dumps(server.requests[0])) > 128_000

@@ -91,7 +91,7 @@ def test_typing_into_a_program(shell):
 def test_waiting_for_a_server_is_not_waiting_for_input(shell):
     server = "import socket, time; c = socket.create_server(('', 81)).accept()[0]; time.sleep(1); c.send(b'late')"
     shell.run(f'python3 -c "{server}" & until grep -q :0051 /proc/net/tcp; do sleep 0.1; done', 30)
-    outcome = shell.run("python3 -c \"import socket; print(socket.create_connection(('', 81)).recv(9))\"", 30)
+    outcome = shell.run("python3 -c \"import socket; print(socket.create_connection(('127.0.0.1', 81)).recv(9))\"", 30)
     assert (outcome.exit_code, outcome.output.splitlines()[0]) == (0, "b'late'")
 
 

@@ -71,7 +71,7 @@ def _wait_sec(state: tenacity.RetryCallState) -> float:
     asked_sec = error.retry_after_sec if isinstance(error, _Rejection) else None
     if asked_sec is not None:
         return min(max(0, asked_sec), _MAX_RETRY_AFTER_SEC)
-    return tenacity.wait_exponential_jitter(0.5, 20, jitter=0.25)(state)
+    return (tenacity.wait_exponential(0.5, 20) + tenacity.wait_random(0, 0.25))(state)
 
 
 def check_access(model: Model) -> None:

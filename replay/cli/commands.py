@@ -43,7 +43,7 @@ def _root(
     Start with `replay demo`. Exit codes: 0 fine, 1 a negative verdict, 2 bad input, 3 the infrastructure failed.
     """
     with reporting_errors(as_json="--json" in sys.argv, debug="--debug" in sys.argv):
-        context.default_map = read_defaults(context.command)
+        context.default_map = read_defaults(context)
 
 
 def _print(options: Common, view: str, result: Any, key: str | None = None, **more: object) -> None:

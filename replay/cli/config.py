@@ -4,6 +4,8 @@ import difflib
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from replay.errors import BadInput
 
 CONFIG_FILE = Path("replay.toml")
@@ -16,7 +18,7 @@ def _options(command: Any) -> dict[str, Any]:
     return {name: option for each in below for name, option in _options(each).items()} if below else own
 
 
-def _defaults(command: Any, table: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
+def _defaults(context: Any, command: Any, table: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
     options, commands = _options(command), getattr(command, "commands", {})
     values = dict(inherited)
     for key, value in table.items():
@@ -29,18 +31,25 @@ def _defaults(command: Any, table: dict[str, Any], inherited: dict[str, Any]) ->
             raise BadInput(f"{CONFIG_FILE}: `{key}` is no option here. {fix}")
         values[name] = [value] if options[name].multiple and not isinstance(value, list) else value
         try:
-            options[name].type_cast_value(None, values[name])
-        except Exception as error:
-            raise BadInput(f"{CONFIG_FILE}: `{key}`: {error} Correct that value.") from error
+            options[name].process_value(context, values[name])
+        except typer.BadParameter as error:
+            raise BadInput(f"{CONFIG_FILE}: `{key}`: {str(error).rstrip('.')}. Correct that value.") from error
     if commands:
-        return {name: _defaults(each, table.get(name, {}), values) for name, each in commands.items()}
+        return {name: _defaults(context, each, table.get(name, {}), values) for name, each in commands.items()}
     return {name: value for name, value in values.items() if name in options}
 
 
-def read_defaults(root_command: Any) -> dict[str, Any]:
+def drop_overridden_agents(context: typer.Context, values: dict[str, Any]) -> None:
+    """Agents on the command line replace all of the file's, so that `--agent nop` does not also pay for a model."""
+    sources = {name: getattr(context.get_parameter_source(name), "name", None) for name in ("model", "agent")}
+    if "COMMANDLINE" in sources.values():
+        values |= {name: None for name, source in sources.items() if source == "DEFAULT_MAP"}
+
+
+def read_defaults(context: typer.Context) -> dict[str, Any]:
     """Top-level keys apply to every command that has the option, and a table such as `[solve]` to that command."""
     if not CONFIG_FILE.is_file():
         return {}
     from replay.textfiles import read_toml
 
-    return _defaults(root_command, read_toml(CONFIG_FILE), {})
+    return _defaults(context, context.command, read_toml(CONFIG_FILE), {})

@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from replay.cli.config import drop_overridden_agents
 from replay.cli.options import Common
 from replay.errors import ReplayError
 from sandboxes.errors import SandboxError
@@ -57,7 +58,8 @@ def command(function: Callable[..., int]) -> Callable[..., None]:
     }
 
     @functools.wraps(function)
-    def run(**values: Any) -> None:
+    def run(context: typer.Context, **values: Any) -> None:
+        drop_overridden_agents(context, values)
         for name, group in groups.items():
             values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
         common: Common = values["options"]
@@ -69,7 +71,8 @@ def command(function: Callable[..., int]) -> Callable[..., None]:
         sys.stdout.flush()
         raise typer.Exit(exit_code)
 
-    flat = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters if each.name not in groups]
+    flat = [inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+    flat += [each.replace(kind=each.KEYWORD_ONLY) for each in parameters if each.name not in groups]
     flat += [
         inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
         for group in groups.values()
