@@ -129,6 +129,8 @@ def _step(number: int, turn: Turn) -> dict[str, Any]:
 def dumps(trajectory: Trajectory) -> str:
     """Strict ATIF. What the format has no field for goes under `extra`."""
     rest = trajectory.model_dump(mode="json", exclude={"turns", "agent", "agent_version", "model"})
+    # The same run must give the same text, and so the same id, however its keys were ordered.
+    rest |= {name: dict(sorted(rest[name].items())) for name in ("manifest", "tests") if rest[name]}
     document = {
         "schema_version": "ATIF-v1.8",
         "agent": _present(name=trajectory.agent, version=trajectory.agent_version, model_name=trajectory.model),

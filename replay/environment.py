@@ -125,16 +125,19 @@ def start_task(
         open_directories=_LOG_DIRECTORIES,
     )
     with start_sandbox(engine, spec) as sandbox:
-        files = task.path / "environment"
-        if (
-            not snapshot
-            and not (files / "Dockerfile").is_file()
-            and (uploads := folder_uploads(files, sandbox.workdir))
-        ):
-            sandbox.upload(uploads)
+        if not snapshot and not (task.path / "environment/Dockerfile").is_file():
+            _copy_into_workdir(sandbox, task.path / "environment")
         if config.healthcheck:
             _wait_until_healthy(sandbox, config.healthcheck)
         yield sandbox
+
+
+def _copy_into_workdir(sandbox: Sandbox, folder: Path) -> None:
+    if uploads := folder_uploads(folder, sandbox.workdir):
+        sandbox.upload(uploads)
+        owner = sandbox.run('echo "$(id -u):$(id -g)"', timeout_sec=60).output.strip()
+        entries = [f"{sandbox.workdir}/{entry.name}" for entry in folder.iterdir()]
+        sandbox.control.call("chown", "-R", owner, *entries)
 
 
 def _wait_until_healthy(sandbox: Sandbox, check: Healthcheck) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, NonNegativeFloat, PositiveFloat
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
 
 from sandboxes.file_state import FileState
 
@@ -11,6 +11,8 @@ Status = Literal["exited", "running", "timed_out"]
 
 
 class Action(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     kind: Literal["keys", "command"]
     text: str
     named_key: bool = False

@@ -62,6 +62,7 @@ class Engine:
         self.closed = False
         self._containers: set[str] = set()
         self._creating = 0
+        self._removals = ThreadPoolExecutor(8)
         self._changed = threading.Condition()
 
     @cached_property
@@ -106,15 +107,23 @@ class Engine:
         with self._changed:
             self._containers.discard(name)
 
+    def discard_container(self, name: str) -> None:
+        """Remove a container in the background, so that a result waits for that neither to end nor to succeed."""
+        with self._changed:
+            if not self.closed:
+                self._removals.submit(self.remove_container, name)
+
     def close(self) -> None:
         with self._changed:
+            if self.closed:
+                return
             self.closed = True
             self._changed.wait_for(lambda: not self._creating, _TIMEOUT_SEC)
             names = list(self._containers)
-        with ThreadPoolExecutor(8) as pool:
+        with self._removals:
             # One failed removal must not stop the others; `clean` finds what is left.
             for name in names:
-                pool.submit(self.remove_container, name)
+                self._removals.submit(self.remove_container, name)
         self.api.close()
         if "patient_api" in self.__dict__:
             self.patient_api.close()

@@ -73,16 +73,10 @@ def start_sandbox(engine: Engine, spec: SandboxSpec) -> Iterator["Sandbox"]:
             environment=dict(spec.env),
             host_config=host_config,
         )
-        cleanup.callback(_remove, engine, name)
+        cleanup.callback(engine.discard_container, name)
         with docker_errors("start the container"):
             engine.api.start(name)
         yield Sandbox(engine, spec, name, cleanup)
-
-
-def _remove(engine: Engine, name: str) -> None:
-    # A result must not be lost to a failed removal. The engine tries again when it closes.
-    with suppress(SandboxError):
-        engine.remove_container(name)
 
 
 class Sandbox:
@@ -131,6 +125,7 @@ class Sandbox:
 
     def start(self, argv: Sequence[str], *, user: str | None = None, **options: Any) -> ExecStream:
         """Start a process, by default as the spec's user. `options` are those of ExecStream."""
+        options.setdefault("workdir", self.workdir)
         user = user if user is not None else self.spec.user or ""
         try:
             return ExecStream(self.engine, self.name, argv, user=user, **options)

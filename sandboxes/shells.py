@@ -37,6 +37,16 @@ def _saved_state(sandbox: Sandbox, path: str) -> str:
     return "".join(sandbox.control.call("texts", path)[1:])
 
 
+def _inherited_state(terminal: Terminal, seen: Activity) -> str:
+    """What can be known of a shell that is busy: its directory, and the variables that it gave its program."""
+    control = terminal.sandbox.control
+    directory = control.call("readlink", "-z", f"/proc/{terminal.pid}/cwd")
+    variables = control.call("cat", f"/proc/{seen.foreground[0].pid}/environ") if seen.foreground else []
+    exports = [each for each in variables if not each.startswith(("_=", "PWD=", "SHLVL=", "TERM="))]
+    commands = [["cd", "--", each] for each in directory] + [["export", "--", each] for each in exports]
+    return "".join(f"{shlex.join(command)}\n" for command in commands)
+
+
 class KeyShell:
     """An interactive login bash, readline and all. Nothing but the keys given to it is ever typed."""
 
@@ -59,8 +69,7 @@ class KeyShell:
         terminal, sandbox = self.terminal, self.terminal.sandbox
         seen = terminal.look()
         if not (seen.reading and len(seen.foreground) == 1 and self._is_shell(seen.foreground[0].pid)):
-            directory = sandbox.control.run(f"readlink /proc/{terminal.pid}/cwd").decode(errors="replace").rstrip("\n")
-            return f"cd -- {shlex.quote(directory)}\n" if directory else ""
+            return _inherited_state(terminal, seen)
         command, path = _state_command(sandbox)
         # Ctrl-C drops a half-typed line or an open here-document.
         for keys in ("\x03", f"{command}\n"):
@@ -222,9 +231,10 @@ class CommandShell:
         self._prepare()
 
     def take_state(self) -> str:
-        """A script that restores this shell's state. Empty while a program runs in the foreground."""
-        if self._running and not self._finished():
-            return ""
+        """A script that restores this shell's state. A program in the foreground is left running."""
+        seen = self.terminal.look()
+        if any(process.pid != self.terminal.pid for process in seen.foreground):
+            return _inherited_state(self.terminal, seen)
         command, path = _state_command(self._sandbox)
         last_exit_code = self._last_exit_code
         self.run(command, _START_SEC)

@@ -11,7 +11,8 @@ from sandboxes.errors import SandboxError
 
 # The process says nothing until it has read a line from us. So no output can share a packet with the HTTP headers,
 # where docker-py would lose it, and a terminal has its size before the program starts.
-_LAUNCHER = 'read -r; printf "<pid %d>" $$; exec -a "$0" "$@"'
+# The launcher also changes directory, because Docker refuses to start in one that the agent has deleted.
+_LAUNCHER = 'read -r; printf "<pid %d>" $$; cd -P -- "$1" 2>/dev/null; unset OLDPWD; exec -a "$0" "${@:2}"'
 # Docker holds back bytes that begin this sequence. Its default begins with Ctrl-P, which agents type.
 _DETACH_KEYS = "ctrl-^,ctrl-],ctrl-@,ctrl-^,ctrl-]"
 _START_TIMEOUT_SEC = 60
@@ -28,7 +29,7 @@ class ExecStream:
         *,
         title: str | None = None,
         user: str = "",
-        workdir: str | None = None,
+        workdir: str = "/",
         env: Mapping[str, str] | None = None,
         terminal_size: tuple[int, int] | None = None,
     ) -> None:
@@ -39,11 +40,11 @@ class ExecStream:
         with docker_errors("start a process"):
             self._id = self._api.exec_create(
                 container,
-                ["bash", "-c", _LAUNCHER, title or argv[0], *argv],
+                ["bash", "-c", _LAUNCHER, title or argv[0], workdir, *argv],
                 stdin=True,
                 tty=not self._framed,
                 user=user,
-                workdir=workdir,
+                workdir="/",
                 environment=dict(env or {}),
                 detach_keys=_DETACH_KEYS,
             )["Id"]

@@ -113,6 +113,11 @@ def test_options_come_from_replay_toml(engine):
         assert message in replay_json("failures", exit_code=2)["error"]
 
 
+def test_a_terminal_that_cannot_show_a_character(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "caf\\xe9" in replay("tasks", "list", write_task(files={"instruction.md": "café"})).stdout
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, replay.cli; print(*{'docker', 'openai', 'sqlalchemy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
@@ -128,7 +133,7 @@ def test_ctrl_c_leaves_no_container_and_loses_no_finished_trial(server, settings
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     while "1/3" not in process.stderr.readline():
         assert process.poll() is None
-    assert len(containers_of(engine, process)) == 2
+    assert len(containers_of(engine, process)) >= 2
     process.send_signal(number)
     assert process.wait(30) == 130
     assert containers_of(engine, process) == []

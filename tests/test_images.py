@@ -71,6 +71,12 @@ ENTRYPOINT ["sh", "-c", "sleep 0.5; echo up >> /app/boots; exec \\"$@\\"", "--"]
     assert (report.failures[0].fidelity, report.trials[0].reward) == ("exact", 1)
 
 
+def test_files_copied_into_the_workdir_belong_to_the_agent_s_user(settings):
+    files = {"environment/data/rows": "1\n"}
+    task = write_task("grep 2 data/rows", toml='[agent]\nuser = "nobody"', files=files, solution="echo 2 >> data/rows")
+    assert solve_once(task, ORACLE, settings).reward == 1
+
+
 def test_a_failed_build_is_an_error_that_names_the_dockerfile(settings):
     trial = solve_once(write_task(dockerfile="FROM replay-base\nRUN echo oh no; exit 4"), NOP, settings)
     assert (trial.status, trial.cause, trial.reward) == ("error", "docker", None)

@@ -82,6 +82,11 @@ def test_text_fallback(server, run, refuses):
     assert "tools" not in last and last["messages"][-1] == {"role": "user", "content": "hi\n[exit code 0]"}
 
 
+def test_a_last_word_is_no_command(server, run):
+    trial = run(server.in_order(says("nothing to do")))
+    assert (trial.stop_reason, trial.cost.turns, trial.failure) == ("done", 1, None)
+
+
 @pytest.mark.parametrize(
     "first",
     [
@@ -174,7 +179,7 @@ def test_a_dead_container_ends_the_model_calls(server, run, engine):
             return bash("true")
         for container in engine.api.containers(filters={"label": "recovery-replay.owner"}):
             if container["Labels"]["recovery-replay.owner"].endswith(f":{os.getpid()}"):
-                engine.api.kill(container["Id"])
+                engine.remove_container(container["Id"])
         time.sleep(0.5)
         return bash("touch done")
 

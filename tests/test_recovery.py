@@ -75,6 +75,7 @@ def test_rollback_distance(server, settings):
     [
         ("sleep 999 &", "pgrep -xf 'sleep 999'", "processes are still running: sleep"),
         ("echo a > /dev/shm/lock", "[ -f /dev/shm/lock ]", "/dev/shm/lock is on a mount"),
+        ("rm -r /app", "[ ! -e /app ]", "Docker would bring back the deleted /app"),
     ],
 )
 def test_what_a_snapshot_loses_is_replayed_for_each_trial(server, settings, mess, check, live):

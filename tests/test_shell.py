@@ -5,6 +5,7 @@ import tracemalloc
 import pytest
 
 from sandboxes.capture import MAX_OUTPUT_BYTES
+from sandboxes.engine import Engine
 from sandboxes.sandbox import SandboxSpec, start_sandbox
 from sandboxes.shells import CommandShell
 
@@ -128,15 +129,22 @@ def test_a_one_off_command_is_killed_with_its_children(sandbox):
     assert names(sandbox) == set()
 
 
+@pytest.mark.parametrize("busy", ["python3", "read line"])
+def test_a_busy_shell_still_gives_its_directory_and_exports(sandbox, shell, busy):
+    shell.run(f"cd /etc; export A='x y'; {busy}", 30)
+    assert output(CommandShell(sandbox, shell.take_state()), 'echo "$PWD $A"') == "/etc x y\n"
+
+
 def test_state_moves_to_another_shell(sandbox, shell):
     shell.run("cd /etc; export A='x y'; B=(1 2); f() { echo f; }; alias l='echo l'; umask 077; unset PAGER", 30)
     other = CommandShell(sandbox, shell.take_state())
     assert output(other, 'pwd; echo "$A" ${B[1]} "[$PAGER]"; f; l; umask') == "/etc\nx y 2 []\nf\nl\n0077\n"
 
 
-def test_containers_are_confined(engine, monkeypatch):
+@pytest.mark.usefixtures("engine")
+def test_containers_are_confined(monkeypatch):
     monkeypatch.setenv("HOST_SECRET", "1")
-    with start_sandbox(engine, SandboxSpec("replay-base")) as sandbox:
+    with Engine() as engine, start_sandbox(engine, SandboxSpec("replay-base")) as sandbox:
         details = sandbox.check_alive()
         assert sandbox.run("ls /sys/class/net; echo $HOST_SECRET", timeout_sec=30).output == "lo\n\n"
     host = details["HostConfig"]

@@ -146,13 +146,14 @@ class ModelClient:
             return ModelRefused(
                 f"The server has no model {self.model.name!r}: {said}. Check --model, and that --base-url ends in /v1."
             )
-        return ModelServerError(f"The model server failed{f' {MAX_ATTEMPTS} times' * rejection.may_pass}: {said}")
+        return ModelServerError(f"The model server failed{' repeatedly' * rejection.may_pass}: {said}")
 
     def _with_retries(self, messages: list[Message], tools: list[Message] | None) -> Reply:
         began = time.monotonic()
+        patience_sec = max(3 * self.model.request_timeout_sec, _MAX_RETRY_AFTER_SEC + 1)
         for attempt in tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, _Rejection) and error.may_pass),
-            stop=tenacity.stop_after_attempt(MAX_ATTEMPTS),
+            stop=tenacity.stop_after_attempt(MAX_ATTEMPTS) | tenacity.stop_after_delay(patience_sec),
             wait=_wait_sec,
             reraise=True,
         ):

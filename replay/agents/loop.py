@@ -2,7 +2,9 @@
 
 import json
 import re
+import shlex
 from contextlib import closing
+from dataclasses import replace
 from typing import Literal
 
 from replay.agents.client import ContextOverflow, Message, ModelClient, ToolsRefused
@@ -17,6 +19,7 @@ _NO_CALL = "Nothing ran: the reply was empty or cut off. Call a tool, or say tha
 # No tokenizer packs this much ordinary text into one token.
 _IMPLAUSIBLE_CHARS_PER_TOKEN = 10
 _TELLING_CHARS = 2000
+_SHORTEST_REQUEST_SEC = 60
 
 
 class ModelAgent:
@@ -27,7 +30,10 @@ class ModelAgent:
         def excuse(seconds: float) -> None:
             episode.excused_sec += seconds
 
-        with closing(ModelClient(self._model, episode.sandbox.check_alive, excuse)) as client:
+        # A reply that takes longer than the whole trial may is of no use.
+        timeout_sec = min(self._model.request_timeout_sec, max(episode.left_sec, _SHORTEST_REQUEST_SEC))
+        model = replace(self._model, request_timeout_sec=timeout_sec)
+        with closing(ModelClient(model, episode.sandbox.check_alive, excuse)) as client:
             return _Loop(episode, client).run()
 
 
@@ -110,9 +116,15 @@ class _Loop:
 
     def _uses_tools(self, reply: Reply) -> bool:
         """Some servers take tools for a model that cannot call them. Its first command then comes as text."""
-        if not (self._has_called_tool or reply.calls) and parse_text(reply.text, cut_short=reply.cut_short).command:
-            self._conversation.use_tools = False
+        if self._conversation.use_tools and not (self._has_called_tool or reply.calls):
+            parsed = parse_text(reply.text, cut_short=reply.cut_short)
+            if parsed.command and (parsed.fenced or self._is_program(parsed.command.split()[0])):
+                self._conversation.use_tools = False
         return self._conversation.use_tools
+
+    def _is_program(self, word: str) -> bool:
+        """Tells a bare command from a last word such as "nothing to do"."""
+        return self._episode.sandbox.run(f"type -- {shlex.quote(word)}", timeout_sec=30).exit_code == 0
 
     def _answer(self, reply: Reply, answers: list[Message], **fields: object) -> None:
         reasoning = {"reasoning_content": reply.reasoning} if reply.reasoning is not None else {}

@@ -1,6 +1,7 @@
 """ATIF as Harbor's Terminus-2 writes it: keystrokes sent through tmux, and one screen for each batch."""
 
 import json
+import math
 import re
 import shlex
 from datetime import datetime
@@ -31,7 +32,7 @@ def _action(keystrokes: Any, duration: Any) -> Action:
     if not isinstance(keystrokes, str):
         raise ValueError(f"a call's keystrokes are {keystrokes!r} and not text. Restore the log")
     try:
-        wait_sec = min(max(0.0, float(duration)), _MAX_WAIT_SEC)
+        wait_sec = 1.0 if math.isnan(float(duration)) else min(max(0.0, float(duration)), _MAX_WAIT_SEC)
     except (TypeError, ValueError):
         wait_sec = 1.0
     if len(shlex.quote(keystrokes).encode()) > _PASTE_BYTES:

@@ -29,7 +29,7 @@ _NOISE = re.compile(
 )
 # What top, uptime, free and df say of the machine.
 _MACHINE_LOAD = re.compile(
-    r".* load average: .*|(Tasks:|%Cpu\S*|[KMG]iB (Mem|Swap) ?:|Mem:|Swap:) [\d.].*"
+    r".* load average: .*|Tasks: \d+ total, .*|(%Cpu\S*|[KMG]iB (Mem|Swap) ?:|Mem:|Swap:) [\d.].*"
     r"|\d+ \S+ \S+ -?\d+( \S+){3} [DIRSTZ] [\d.]+ [\d.]+ \d+:\d\d\.\d\d .*|\S+( [\d.]+[KMGT]?){3} \d+% /\S*"
 )
 _GAP = re.compile(r"\[\.\.\. .*omitted \.\.\.\]")

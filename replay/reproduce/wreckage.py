@@ -1,5 +1,6 @@
 """Making the state that a failure leaves, checking it once, and starting containers from it."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,6 +78,8 @@ def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], she
         return "the image's entrypoint would run a second time"
     if names := sorted({process.name for pid, process in sandbox.processes.started().items() if pid != shell_pid}):
         return f"processes are still running: {', '.join(names)}"
+    if sandbox.workdir in changed and not sandbox.control.run(f"[[ -d {shlex.quote(sandbox.workdir)} ]] && echo y"):
+        return f"Docker would bring back the deleted {sandbox.workdir}"
     return next((f"{path} is on a mount" for path in changed if tracker.is_mounted(path)), None)
 
 

@@ -41,7 +41,7 @@ def run_parallel(
                     return
 
     try:
-        for _ in range(min(workers, len(jobs))):
+        for _ in range(min(max(1, workers), len(jobs))):
             threading.Thread(target=serve, daemon=True).start()
         for _ in jobs:
             if error := reports.get():
