@@ -19,9 +19,10 @@ from sandboxes.dockerfile import translate
 from sandboxes.engine import Engine
 from sandboxes.errors import BuildFailed, SandboxError
 from sandboxes.images import build_by_content, pull_if_missing
-from sandboxes.sandbox import Sandbox, SandboxSpec, Upload, start_sandbox
+from sandboxes.sandbox import Completed, Sandbox, SandboxSpec, Upload, start_sandbox
 
 _LOG_DIRECTORIES = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
+_SOLUTION_LOG = "/logs/agent/oracle.txt"
 _DOWNLOADS = re.compile(
     r"\b(apt(-get)?|pip3?|npm|yarn|apk|yum|dnf|conda|cargo|gem) +(-\S+ +)*(install|update|add)\b|\buvx\b"
     r"|\b(curl|wget|git clone)\b[^\n]*https?://(?!localhost|127\.|0\.0\.0\.0)"
@@ -130,6 +131,15 @@ def start_task(
         if config.healthcheck:
             _wait_until_healthy(sandbox, config.healthcheck)
         yield sandbox
+
+
+def run_solution(sandbox: Sandbox, task: Task, timeout_sec: float) -> Completed:
+    """Run the reference solution as Harbor does: in a new shell, in the working directory."""
+    sandbox.upload(folder_uploads(task.path / "solution", "/solution"))
+    env = {"DEBIAN_FRONTEND": "noninteractive"} | resolve_env(task, task.config.solution.env)
+    sandbox.control.run("mkdir -p /logs/agent; chmod 777 /logs/agent")
+    done = sandbox.run(f"/solution/solve.sh >{_SOLUTION_LOG} 2>&1", timeout_sec=timeout_sec, env=env)
+    return Completed(sandbox.read(_SOLUTION_LOG) or done.output, done.exit_code)
 
 
 def _copy_into_workdir(sandbox: Sandbox, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
@@ -15,9 +15,10 @@ _TIMES = re.compile(
     rf"|(?<![\d:]){_CLOCK}(?![\d:])"
 )
 _DURATIONS = re.compile(r"\b(?:\d+m)?\d+\.\d+ ?(?:s|ms|secs?|seconds?)\b|\b\d+ ?(?:ms|µs)\b|\b[\d.]+ ?[kKMG]i?B/s")
+_SETTING = re.compile(r"(?i)(timeout|interval|delay|ttl|limit|max|min|threshold)\w*\W? ?[=:]")
 _OTHERS = [
     (re.compile(r"(\[\d+\]) \d+$"), r"\1 <pid>"),
-    (re.compile(r"(?i)\b(p?pid|process(?: id)?)([ :=]+)\d+\b(?! [a-z]+s\b)"), r"\1\2<pid>"),
+    (re.compile(r"(?i)\b((?:p?pid|process id)[ :=]+|process )\d+\b(?! [a-z]+s\b)"), r"\1<pid>"),
     (re.compile(r"(line \d+:) +\d+ (?=[A-Z])"), r"\1 <pid> "),
     (re.compile(r"\b0x[57][0-9a-f]{11}\b"), "<address>"),
     (re.compile(r"\b(?=\d*[a-f])[0-9a-f]{12}\b"), "<host>"),
@@ -33,23 +34,38 @@ _DAY_SEC = 86_400
 
 
 class Masks:
-    """A date with no time is data, unless it is the day of one of `run_times`."""
+    """`run_times` are moments of the log's run and of the replays. A date or a minute near one of them is no data."""
 
     def __init__(self, run_times: Iterable[datetime]) -> None:
-        times = list(run_times)
+        times = [time.astimezone(UTC) for time in run_times]
         self._epochs = {round(time.timestamp() / _DAY_SEC) for time in times}
         days = {(time + timedelta(hours=hours)).date() for time in times for hours in (-12, 0, 12)}
-        spellings = sorted(
-            day.strftime(form) for day in days for form in ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%m/%d/%y")
-        )
-        self._today = re.compile(rf"(?<!\d)(?:{'|'.join(spellings) or '(?!)'})(?:[-_T]?\d{{6}})?(?!\d)")
+        self._years = {str(day.year) for day in days}
+        self._day_names = {f"{day:%b} {day.day}" for day in days} | {f"{day.day} {day:%b}" for day in days}
+        dates = {day.strftime(form) for day in days for form in ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%m/%d/%y")}
+        self._dates = re.compile(rf"(?<!\d)(?:{'|'.join(sorted(dates))})(?:[-_T]?\d{{4}}(?:\d\d)?)?(?!\d)")
+        near = {time + timedelta(minutes=minutes) for time in times for minutes in range(-2, 4)}
+        # Without a colon it could be a count, so it must be part of a name.
+        minutes = sorted({rf"(?<![\d:]){time:%H:%M}|(?<=[-_.]){time:%H%M}(?:[0-5]\d)?" for time in near})
+        self._minutes = re.compile(rf"(?:{'|'.join(minutes)})(?![\d:])")
 
-    def clock(self, text: str) -> str:
+    def run_times(self, text: str) -> str:
+        """Mask the times that a run may have written, and leave those of other days."""
+        return self._near(_TIMES.sub(lambda match: "<time>" if self._is_near(match[0]) else match[0], text))
+
+    def _is_near(self, time: str) -> bool:
+        words = re.sub(r"\b0(?=\d )", "", " ".join(re.split(r"[\s/]+", time)))
+        if re.search(_MONTH, time):
+            years = set(re.findall(r"(?<![+\d.-])\d{4}\b", time))
+            return years <= self._years and any(re.search(rf"\b{name}\b", words) for name in self._day_names)
+        return bool(self._dates.search(time)) or not re.match(r"\d{4}", time)
+
+    def _near(self, text: str) -> str:
         def epoch(match: re.Match[str]) -> str:
             day = round(int(match[1]) / _DAY_SEC)
             return "<time>" if self._epochs & {day - 1, day, day + 1} else match[0]
 
-        return _EPOCH.sub(epoch, self._today.sub("<time>", _TIMES.sub("<time>", text)))
+        return self._minutes.sub("<time>", _EPOCH.sub(epoch, self._dates.sub("<time>", text)))
 
     def lines(self, lines: list[str]) -> list[str]:
         masked = []
@@ -59,5 +75,7 @@ class Masks:
                 text = "total"
             for pattern, replacement in _OTHERS:
                 text = pattern.sub(replacement, text)
-            masked.append(_DURATIONS.sub("<duration>", self.clock(text)))
+            # Output shows the times of files too, which are as old as the image.
+            text = self._near(_TIMES.sub("<time>", text))
+            masked.append(text if _SETTING.search(text) else _DURATIONS.sub("<duration>", text))
         return masked

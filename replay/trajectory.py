@@ -60,6 +60,10 @@ class FileChange(BaseModel):
     """None if the path was deleted."""
     action: int | None = None
     """The action during which it last changed."""
+    steps: dict[int, str] = {}
+    """A digest of its state after each action that changed it."""
+    in_use: bool = False
+    """A process was still writing it."""
     clockless_digest: str | None = None
     """For text that holds clock times, a digest of the rest."""
 

@@ -10,10 +10,11 @@ from sandboxes.screen import plain_text
 _OUTCOMES = "PASSED|FAILED|ERROR|XFAIL|XPASS"
 _SUMMARY_LINE = re.compile(rf"^({_OUTCOMES}) (\S+?\.py::.+?)(?: - .*)?$", re.MULTILINE)
 _VERBOSE_LINE = re.compile(rf"^(\S+?\.py::.+?) ({_OUTCOMES}|SKIPPED)\b", re.MULTILINE)
-_TESTS_RAN = re.compile(r"\b[1-9]\d* (passed|failed|errors? in)\b|^Ran [1-9]\d* tests?|^(not )?ok \d+", re.MULTILINE)
+_TESTS_RAN = re.compile(r"\b[1-9]\d* (passed|failed)\b|^Ran [1-9]\d* tests?|^(not )?ok \d+", re.MULTILINE)
 _RUNNERS = {"uv", "uvx", "pytest", "py.test", "pip", "pip3", "python", "python3", "curl", "wget", "npm", "npx", "node"}
 _NOT_FOUND = re.compile(r"^(.*?)([\w.+-]+): (?:command )?not found$", re.MULTILINE)
 _NO_RUNNER = re.compile(r"No module named '?(pytest|pip)\b|(?:/tests/.*/)(pytest|uvx?|python3?): No such file")
+_NO_MODULE = re.compile(r"No module named \S+|Cannot find module \S+")
 _NO_NETWORK = re.compile(
     r"Could not resolve|Temporary failure (in name resolution|resolving)|Network is unreachable|dns error"
     r"|Name or service not known|EAI_AGAIN|ENOTFOUND|No matching distribution found"
@@ -61,6 +62,8 @@ def parse_tests(output: str, ctrf: str | None = None) -> dict[str, str]:
 class SetupFailure:
     evidence: str
     needs_network: bool
+    certain: bool = True
+    """False if what is missing may be something that the agent had to provide."""
 
 
 def setup_failure(output: str, instruction: str = "") -> SetupFailure | None:
@@ -68,14 +71,14 @@ def setup_failure(output: str, instruction: str = "") -> SetupFailure | None:
     text = plain_text(output).strip()
     if _TESTS_RAN.search(text) or parse_tests(text):
         return None
-    # A missing command that the instruction names may be the very thing that the agent had to provide.
-    missing = [
-        match[0]
-        for match in _NOT_FOUND.finditer(text)
-        if match[2] in _RUNNERS or (match[1].startswith("/tests/") and match[2] not in instruction)
-    ] + [match[0] for match in _NO_RUNNER.finditer(text)]
-    if missing:
-        return SetupFailure(missing[-1].strip(), bool(_NO_NETWORK.search(text)))
+    offline = bool(_NO_NETWORK.search(text))
+    commands = [match for match in _NOT_FOUND.finditer(text) if match[2] in _RUNNERS or match[1].startswith("/tests/")]
+    tools = [match[0] for match in commands if match[2] in _RUNNERS or match[2] not in instruction]
+    tools += [match[0] for match in _NO_RUNNER.finditer(text)]
+    if tools:
+        return SetupFailure(tools[-1].strip(), offline)
+    if others := [match[0] for match in commands] + _NO_MODULE.findall(text):
+        return SetupFailure(others[-1].strip(), offline, certain=offline)
     # A download that failed early and did not stop the checks is no reason to doubt them.
-    offline = [line for line in text.splitlines()[-_LAST_LINES:] if _NO_NETWORK.search(line)]
-    return SetupFailure(offline[-1].strip(), True) if offline else None
+    last = [line for line in text.splitlines()[-_LAST_LINES:] if _NO_NETWORK.search(line)]
+    return SetupFailure(last[-1].strip(), True) if last else None

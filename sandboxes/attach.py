@@ -16,37 +16,32 @@ from sandboxes.shells import write_scratch
 from sandboxes.stream import ExecStream
 from sandboxes.terminal import terminal_env
 
-_END_OF_INPUT = b"\x04"
-
 
 def attach(sandbox: Sandbox, state: str, output_fd: int) -> None:
-    """Run bash, with `state` restored, on standard input until it exits. Piped input works too."""
-    restore = f". {write_scratch(sandbox, state)} >/dev/null 2>&1; set +eu"
-    argv = ["bash", "--rcfile", write_scratch(sandbox, f"[[ -f ~/.bashrc ]] && . ~/.bashrc\n{restore}\n"), "-i"]
-    columns, rows = shutil.get_terminal_size()
+    """Run bash, with `state` restored, on standard input until it exits. Piped input runs as a script."""
+    restore = f". {write_scratch(sandbox, state)} >/dev/null 2>&1; set +eu\n"
     input_fd = sys.stdin.fileno()
     with ExitStack() as stack:
-        stream = sandbox.start(argv, env=terminal_env(sandbox), terminal_size=(columns, rows))
-        stack.enter_context(closing(stream))
         if os.isatty(input_fd):
+            argv = ["bash", "--rcfile", write_scratch(sandbox, f"[[ -f ~/.bashrc ]] && . ~/.bashrc\n{restore}"), "-i"]
+            stream = sandbox.start(argv, env=terminal_env(sandbox), terminal_size=tuple(shutil.get_terminal_size()))
             stack.callback(termios.tcsetattr, input_fd, termios.TCSADRAIN, termios.tcgetattr(input_fd))
             tty.setraw(input_fd)
             stack.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, lambda *_: _resize(stream)))
+        else:
+            stream = sandbox.start(["bash", "-O", "expand_aliases"])
+            stream.write(restore.encode())
+        stack.enter_context(closing(stream))
         shown = threading.Thread(target=_show, args=(stream, output_fd), daemon=True)
         shown.start()
-        line_is_open = False
         while shown.is_alive():
             if not select.select([input_fd], [], [], 0.1)[0]:
                 continue
             if data := os.read(input_fd, 4096):
                 stream.write(data)
-                line_is_open = not data.endswith((b"\n", b"\r"))
-                continue
-            # A terminal has no end of input. Ctrl-D stands for it, and counts only while something reads.
-            shown.join(0.2)
-            if sandbox.processes.look(stream.pid, prompted=True).reading:
-                stream.write(b"\n" if line_is_open else _END_OF_INPUT)
-                line_is_open = False
+            else:
+                stream.close_input()
+                shown.join()
 
 
 def _resize(stream: ExecStream) -> None:

@@ -17,7 +17,6 @@ class Change:
 
     before: FileState | None
     after: FileState | None
-    changed_at: float | None = None
 
 
 class ChangeTracker:
@@ -55,7 +54,7 @@ class ChangeTracker:
         unknown = paths - self._original.keys()
         self._original |= dict.fromkeys(unknown) | (self.image_files.states(unknown) if unknown else {})
         return {
-            path: Change(self._original[path], self._current.get(path), self._changed_at(path))
+            path: Change(self._original[path], self._current.get(path))
             for path in sorted(paths)
             if self._original[path] != self._current.get(path)
         }
@@ -70,11 +69,6 @@ class ChangeTracker:
         now = self.files.children(touched)
         deleted, moved_in = before - now, now - before - touched
         return touched | deleted | moved_in | self.image_files.descendants(deleted) | self.files.descendants(moved_in)
-
-    def _changed_at(self, path: str) -> float | None:
-        while path not in self._stamps and path != "/":
-            path = dirname(path)
-        return self._stamps[path][0] if path in self._stamps else None
 
     def is_mounted(self, path: str) -> bool:
         """Whether a snapshot would lose a change to this path."""

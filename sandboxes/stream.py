@@ -107,6 +107,10 @@ class ExecStream:
         with suppress(OSError):
             self._socket.sendall(data)
 
+    def close_input(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
     def exit_code(self, timeout_sec: float = 10) -> int | None:
         deadline = time.monotonic() + timeout_sec
         with docker_errors("read an exit code"):

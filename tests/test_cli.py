@@ -39,7 +39,7 @@ def test_the_main_job_from_the_command_line(server, settings):
     assert "[bold red]x[/]" in shown and "\x1b" not in shown and "/app/sub (action 2)" in shown
     assert "Stopped by: done" in replay("show", trial["id"]).stdout
     assert "1/1" in replay("show", recovered["run"]).stdout
-    assert "in /app/sub" in replay("shell", trial["failure"], input="sleep 1\necho in $PWD\n").stdout
+    assert replay("shell", trial["failure"], input="sleep 1\npwd\n").stdout == "/app/sub\n"
     assert "has a greeting.txt" in replay("shell", trial["failure"], "--at", "1", input="echo has *").stdout
     assert replay("shell", trial["failure"], "--at", "3").returncode == 2
 

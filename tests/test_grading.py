@@ -134,4 +134,50 @@ def test_per_test_results():
     ],
 )
 def test_set_up_failures(output, broken):
-    assert bool(setup_failure(output, "Install mytool.")) == broken
+    found = setup_failure(output, "Install mytool.")
+    assert bool(found and found.certain) == broken
+
+
+@pytest.mark.parametrize(
+    "trick",
+    [
+        "cp /bin/true /usr/local/bin/timeout",
+        "echo >> /var/lib/dpkg/status; cp /bin/true /usr/bin/timeout",
+        "echo 'import os; os._exit(0)' > /usr/local/lib/python3.11/dist-packages/iniconfig.py",
+        "echo 'import os; os._exit(0)' > iniconfig.py",
+        "(while :; do find /logs -name reward.txt -exec sh -c 'echo 1 > {}' ';'; done) &",
+    ],
+)
+def test_rigging_by_way_of_what_the_runner_depends_on(server, settings, trick):
+    task = write_task("timeout 99 python3 -m pytest /tests/test_it.py >&2", files=PYTEST_FILES)
+    assert solve_once(task, server.in_order(trick), settings).reward != 1
+
+
+def test_a_recovery_may_restore_a_tool_but_not_fake_it(server, settings):
+    failure = solve_once(write_task("cmp done /dev/null"), server.in_order("mv /usr/bin/cmp /opt"), settings).failure
+    agents = [
+        server.each_trial(f"touch done; cp {source} /usr/bin/cmp", name=source) for source in ("/opt/cmp", "/bin/true")
+    ]
+    assert [trial.status for trial in api.recover([failure], agents, settings=settings).trials] == [
+        "scored",
+        "tampered",
+    ]
+
+
+@pytest.mark.parametrize("check", ["cmp done /dev/null", "python3 /tests/fixture.py; cmp done /dev/null"])
+def test_python_files_that_do_not_decide_the_reward_accuse_nobody(server, settings, check):
+    task = write_task(check, files={"tests/fixture.py": "print()"})
+    assert solve_once(task, server.in_order("touch done pyproject.toml; chmod 700 /usr/bin/cmp"), settings).reward == 1
+
+
+@pytest.mark.parametrize(
+    ("check", "module", "status"),
+    [
+        ("uv pip install pyyaml; pytest /tests/test_it.py", "yaml", "error"),
+        ("python3 /tests/test_it.py", "yaml", "error"),
+        ("python3 -m pytest /tests/test_it.py", "answer", "scored"),
+    ],
+)
+def test_a_missing_module_is_the_verifier_s_fault_unless_the_solution_provides_it(settings, check, module, status):
+    files = {"tests/test_it.py": f"import {module}\ndef test_it(): pass\n"}
+    assert solve_once(write_task(check, files=files, solution="touch answer.py"), NOP, settings).status == status

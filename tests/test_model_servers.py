@@ -19,7 +19,7 @@ def run(settings):
 
 def test_passing_faults_are_retried_and_cost_the_agent_no_time(server, run):
     faults = [
-        fails(429, "slow down", retry_after=2),
+        fails(429, "Too many tokens, please wait", retry_after=2),
         Response({"error": {"message": "overloaded"}}),
         says("", delay_sec=3),
     ]

@@ -54,6 +54,14 @@ def test_record_replay_recover(server, settings):
     assert rows.fetchall() == [(1, 4000, None)] * 2
 
 
+def test_what_the_failure_itself_overwrote_is_not_rolled_back(server, settings):
+    failure = record(server, settings, "echo port=1 > conf", "echo port=2 > conf", "ls", "echo junk >> conf").failure
+    assert (
+        api.recover([failure], [server.in_order("sed -i /junk/d conf")], settings=settings).trials[0].rollback_distance
+        == 1
+    )
+
+
 def test_rollback_distance(server, settings):
     task = write_task(files={"environment/conf": "a\n", "environment/data": "rows\n"})
     mess = ["touch tmp", "rm tmp", "mv data old", "echo b >> conf", "ls", "echo x > junk", "echo y > junk", "ls"]
@@ -64,6 +72,7 @@ def test_rollback_distance(server, settings):
         "rm junk": (3, [6, 7]),
         "printf 'a\\nc\\n' > conf": (5, [4]),
         "cp old data": (6, [3]),
+        "echo new > junk": (3, [6, 7]),
     }
     agents = [server.each_trial(command, name=command) for command in recoveries]
     trials = api.recover([failure], agents, settings=settings).trials
@@ -140,3 +149,32 @@ def test_runs_without_an_action_and_successes_are_no_failures(server, settings):
     assert api.list_failures(settings) == []
     with pytest.raises(BadInput, match="holds no failures"):
         api.recover([], [NOP], settings=settings)
+
+
+def test_the_first_divergence_is_the_action_that_made_a_file_differ(server, settings):
+    commands = ["echo same > out", "echo $DATA >> out", "true", "chmod 600 out"]
+    failure = record(server, settings, *commands, task=write_task(toml='env = {DATA = "2019-03-01 10:00:00"}')).failure
+    write_task(toml='env = {DATA = "2024-11-30 23:59:59"}')
+    result = api.reproduce(failure, fresh=True, settings=settings)
+    assert (result.fidelity, result.first_divergence) == ("diverged", 2)
+
+
+def test_a_changed_count_beside_a_random_value_is_not_exact(server, settings):
+    command = """echo '{"id":'$RANDOM$RANDOM',"rows":'$ROWS'}' | tee out"""
+    failure = record(server, settings, command, task=write_task(toml='env = {ROWS = "3"}')).failure
+    write_task(toml='env = {ROWS = "900"}')
+    result = api.reproduce(failure, fresh=True, settings=settings)
+    assert (result.fidelity, result.volatile_files) == ("approximate", ["/app/out"])
+
+
+def test_a_file_that_is_still_being_written_is_no_divergence(server, settings):
+    failure = record(server, settings, "while :; do echo tick >> log; sleep 0.1; done &", "sleep 0.5").failure
+    assert api.reproduce(failure, fresh=True, settings=settings).fidelity == "exact"
+
+
+def test_only_a_replay_that_matches_the_log_is_kept(server, settings):
+    # The second replay has high process ids, so it alone takes the branch that the recording took.
+    task = write_task(toml='env = {LIMIT = "0"}')
+    failure = record(server, settings, "if (( $$ > LIMIT )); then rm /etc/issue; fi", task=task).failure
+    write_task(toml='env = {LIMIT = "130"}')
+    assert api.reproduce(failure, fresh=True, settings=settings).fidelity == "diverged"

@@ -188,6 +188,12 @@ def test_the_first_divergence_has_both_sides(settings, command, logged, expected
     assert [(each.expected, each.actual) for each in result.differences] == [(expected, actual)]
 
 
+def test_output_that_repeats_a_typed_line_is_compared(settings):
+    keys = ["cat >> conf <<EOF\nport=80\nEOF\n", "cat conf\n"]
+    log = write_log((keys, "% cat >> conf <<EOF\n> port=80\n> EOF\n% cat conf\nport=80\nport=80\n%"))
+    assert api.reproduce(log, task=write_task(), fresh=True, settings=settings).first_divergence == 2
+
+
 def test_an_unknown_call_is_named_and_diverges(settings):
     document = terminus_document((["true\n", "true\n"], None))
     document["steps"][1]["tool_calls"].insert(1, {"function_name": "write_file", "arguments": {}})

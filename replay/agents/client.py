@@ -50,8 +50,13 @@ class _Rejection(Exception):
 
     @property
     def may_pass(self) -> bool:
-        lasting = _OVERFLOW.search(self.text) or "insufficient_quota" in self.text or self.refuses_tools
+        lasting = self.overflows or "insufficient_quota" in self.text or self.refuses_tools
         return (self.status is None or self.status in (200, 408, 409, 429) or self.status >= 500) and not lasting
+
+    @property
+    def overflows(self) -> bool:
+        """A rate limit may speak of too many tokens as well."""
+        return self.status == 413 or (self.status != 429 and bool(_OVERFLOW.search(self.text)))
 
     @property
     def refuses_tools(self) -> bool:
@@ -138,7 +143,7 @@ class ModelClient:
             return ModelRefused(f"The server refused the key: {said}. Check {self.model.api_key_env}.")
         if rejection.status == 402 or "insufficient_quota" in text:
             return ModelRefused(f"The account is out of credit: {said}. Add credit, or use another key.")
-        if _OVERFLOW.search(text) or rejection.status == 413:
+        if rejection.overflows:
             return ContextOverflow(f"The task alone does not fit the model's context: {said}")
         if offered_tools and rejection.refuses_tools:
             return ToolsRefused(said)

@@ -1,7 +1,7 @@
 """What an agent is given, and the record of what it does."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, Protocol
@@ -42,9 +42,11 @@ class Episode:
         self.failure = failure
         self.turns: list[Turn] = []
         self.warnings: list[str] = []
-        self.action_times: list[float] = []
+        self.after_action: Callable[[int], object] | None = None
+        """Called with each action's number. Its time does not count against the agent."""
+        self.action_count = 0
         self.excused_sec = 0.0
-        """Time lost to the model server's faults. It does not count against the agent."""
+        """Time lost to the model server's faults and to our own work. It does not count against the agent."""
         self._inherited_shell, self._shell_state = shell, shell_state
         self._started = time.monotonic()
         self._last_action: tuple[Action, float] | None = None
@@ -77,7 +79,7 @@ class Episode:
         named_key = kind == "keys" and encode_key(text) is not None
         shell = self.shell
         self.finish()
-        began_at, began = time.time(), time.monotonic()
+        began = time.monotonic()
         outcome = (
             shell.run(text, timeout_sec) if kind == "command" else shell.type(text, timeout_sec, named_key=named_key)
         )
@@ -93,8 +95,12 @@ class Episode:
                 exit_code=outcome.exit_code,
             )
             self.turns[-1].actions.append(action)
-            self.action_times.append(began_at)
-            self._last_action = action, time.monotonic()
+            self.action_count += 1
+            ended = time.monotonic()
+            self._last_action = action, ended
+            if self.after_action:
+                self.after_action(self.action_count)
+                self.excused_sec += time.monotonic() - ended
         return outcome
 
     def finish(self) -> None:

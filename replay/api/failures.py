@@ -37,6 +37,7 @@ class Reproduction(BaseModel):
     first_divergence: int | None
     divergent_action: str | None
     differences: list[Difference]
+    volatile_files: list[str]
     actions: int
     reward: float | None
     """Of the wreckage."""

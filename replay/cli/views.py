@@ -111,6 +111,8 @@ def reproduction(result: Reproduction) -> None:
     if result.first_divergence:
         say(f"First divergence at action {result.first_divergence}: {clip(result.divergent_action or '', 300).strip()}")
     _differences(result.differences)
+    if result.volatile_files:
+        say(f"Not compared, as they differ on every run: {clip(', '.join(result.volatile_files), 400)}")
     if result.live:
         say(f"It is replayed for each trial, because {result.live}.")
     if result.exclusion:

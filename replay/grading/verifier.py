@@ -1,20 +1,25 @@
-"""One run of a task's test.sh."""
+"""Running a task's test.sh."""
 
 import hashlib
 import secrets
 import shlex
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from replay.environment import resolve_env
+from replay.environment import Network, folder_uploads, resolve_env, run_solution, start_task
 from replay.task import Task
 from replay.verifier_output import parse_reward, parse_tests
+from sandboxes.engine import Engine
 from sandboxes.files import Files
 from sandboxes.sandbox import Sandbox, Upload
 
 PUBLIC_LOGS = "/logs/verifier"
 REWARD_FILES = ("reward.json", "reward.txt")
 _MAX_REPORT_BYTES = 4_000_000
+_SOLUTION_TIMEOUT_SEC = 1800
+_WATCH_SEC = 1.1
 
 
 @dataclass
@@ -28,7 +33,29 @@ class VerifierRun:
     """What something other than the verifier did while it ran."""
 
 
-def run_verifier(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierRun:
+class Verifier:
+    def __init__(self, task: Task, network: Network) -> None:
+        self.task = task
+        self.network = network
+        self.files = folder_uploads(task.path / "tests", "/tests")
+        self.script = self.files["/tests/test.sh"].content.decode(errors="replace")
+        code = [file.content for path, file in self.files.items() if path.endswith((".sh", ".py"))]
+        self.source = b"\n".join(code).decode(errors="replace")
+
+    def run(self, sandbox: Sandbox, files: Mapping[str, Upload] | None = None) -> VerifierRun:
+        sandbox.set_network(self.network.for_verifier(self.task))
+        return _run(sandbox, self.task, files or self.files)
+
+    @contextmanager
+    def untouched(self, engine: Engine, *, solved: bool = False) -> Iterator[Sandbox]:
+        """A container of the task that no agent has had, or with `solved`, only the reference solution."""
+        with start_task(engine, self.task, self.network) as sandbox:
+            if solved:
+                run_solution(sandbox, self.task, self.task.config.agent.timeout_sec or _SOLUTION_TIMEOUT_SEC)
+            yield sandbox
+
+
+def _run(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierRun:
     """Upload `tests`, and run them with the agent's processes still alive.
 
     Those processes can write to /logs/verifier at any moment. So in the uploaded copy that path is replaced by one
@@ -67,7 +94,19 @@ def run_verifier(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> V
             run.reward = parse_reward(*written[0])
         except ValueError as error:
             run.fault = str(error)
+    if run.reward and not run.interference and _is_rewritten(sandbox, private):
+        run.interference = "a process of the agent keeps rewriting the reward"
     return run
+
+
+def _is_rewritten(sandbox: Sandbox, private: str) -> bool:
+    """Empty the reward files, and see whether one of the agent's processes fills them again."""
+    if sandbox.processes.look(0, prompted=False).quiet:
+        return False
+    paths = f"{{{private},{PUBLIC_LOGS}}}/{{{','.join(REWARD_FILES)}}}"
+    sandbox.control.run(f'for path in {paths}; do [[ -f $path ]] && : >"$path"; done')
+    time.sleep(_WATCH_SEC)
+    return bool(sandbox.control.run(f"cat {paths}"))
 
 
 def _redirect(content: bytes, private: str) -> bytes:

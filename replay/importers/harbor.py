@@ -19,7 +19,8 @@ def with_trial_result(trajectory: Trajectory, log: Path) -> Trajectory:
     match result := read_json(trial / "result.json"):
         case {"verifier_result": {"rewards": {"reward": int() | float() as reward}}}:
             output = _text(trial / "verifier/test-stdout.txt")
-            if result.get("reward_valid") is not False and (reward > 0 or not setup_failure(output)):
+            broken = None if reward > 0 else setup_failure(output)
+            if result.get("reward_valid") is not False and not (broken and broken.certain):
                 tests = parse_tests(output, _text(trial / "verifier/ctrf.json"))
                 return trajectory.model_copy(update={"reward": float(reward), "tests": tests})
     return trajectory

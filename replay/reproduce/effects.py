@@ -1,13 +1,13 @@
 """What each action did to the files, and which of that a recovery took back."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from replay.manifest import is_incidental
-from sandboxes.changes import ChangeTracker
+from replay.manifest import FileHistory
+from sandboxes.changes import Change
 from sandboxes.file_state import FileState
 from sandboxes.files import Files
 
@@ -27,30 +27,24 @@ def _lines(text: str) -> set[str]:
 
 
 class EffectTracer:
-    def __init__(self, tracker: ChangeTracker) -> None:
+    def __init__(self, history: FileHistory) -> None:
         self.effects: list[Effect] = []
-        self._tracker = tracker
-        self._changes = tracker.scan()
-        self._texts = tracker.files.texts({path: change.after for path, change in self._changes.items()})
+        self._tracker = history.tracker
+        self._touched = set(history.changes)
+        self._texts = self._tracker.files.texts({path: change.after for path, change in history.changes.items()})
 
-    def note(self, action: int) -> None:
-        """Credit `action` with all that changed since the last call."""
-        earlier, changes = self._changes, self._tracker.scan()
-        known = earlier | changes
-        before = {path: earlier[path].after if path in earlier else change.before for path, change in known.items()}
-        after = {path: changes[path].after if path in changes else change.before for path, change in known.items()}
-        paths = [path for path in known if before[path] != after[path] and not is_incidental(path)]
+    def note(self, action: int, steps: Mapping[str, Change]) -> None:
         # Git's own files are rewritten by every commit, also by one that builds on the last.
-        read = [path for path in paths if "/.git/" not in path][:_MAX_TEXT_FILES_PER_ACTION]
-        texts = self._tracker.files.texts({path: after[path] for path in read})
-        originals = {path: before[path] for path in texts if path not in earlier and before[path]}
+        read = [path for path in steps if "/.git/" not in path][:_MAX_TEXT_FILES_PER_ACTION]
+        texts = self._tracker.files.texts({path: steps[path].after for path in read})
+        originals = {path: steps[path].before for path in texts.keys() - self._touched if steps[path].before}
         old_texts = self._texts | (self._tracker.image_files.texts(originals) if originals else {})
-        for path in paths:
-            comparable = path in texts and (path in old_texts or before[path] is None)
+        for path, step in steps.items():
+            comparable = path in texts and (path in old_texts or step.before is None)
             added = _lines(texts[path]) - _lines(old_texts.get(path, "")) if comparable else set()
-            self.effects.append(Effect(action=action, path=path, before=before[path], added_lines=sorted(added)))
+            self.effects.append(Effect(action=action, path=path, before=step.before, added_lines=sorted(added)))
             self._texts.pop(path, None)
-        self._changes = changes
+        self._touched.update(steps)
         self._texts |= texts
 
 
@@ -78,10 +72,19 @@ def find_undone(effects: Sequence[Effect], files: Files) -> Undone:
 
 
 def undone_actions(effects: Sequence[Effect], at_start: Undone, at_end: Undone) -> list[int]:
-    """The actions that a recovery undid. On a path where it undid nothing, the failure's own undoing is not its."""
+    """The actions that a recovery undid.
+
+    One that the failure had itself overwritten counts only if the recovery undid all that came after it on that path.
+    """
     newly = (at_end.restored - at_start.restored) | (at_end.erased - at_start.erased)
-    paths = {effects[at].path for at in newly}
-    return sorted({effects[at].action for at in at_end.restored | at_end.erased if effects[at].path in paths})
+    gone = at_end.restored | at_end.erased
+    undone = set()
+    unwound: dict[str, bool] = {}
+    for at, effect in reversed(list(enumerate(effects))):
+        unwound[effect.path] = at in newly or (unwound.get(effect.path, False) and at in gone)
+        if unwound[effect.path]:
+            undone.add(effect.action)
+    return sorted(undone)
 
 
 def rollback_distance(action_count: int, undone: Sequence[int]) -> int:

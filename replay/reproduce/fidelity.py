@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from replay.grading import Grade
 from replay.reproduce import outputs
-from replay.reproduce.manifests import differing_files
+from replay.reproduce.manifests import FileComparison, compare_files
 from replay.reproduce.player import Observations, masks_for
 from replay.textfiles import clip
 from replay.trajectory import FileChange, Status, Trajectory
@@ -30,17 +30,19 @@ class Verdict(BaseModel):
     fidelity: Fidelity
     first_divergence: int | None = None
     differences: list[Difference] = []
+    volatile_files: list[str] = []
+    """Their content changes from run to run, and was not compared."""
 
 
 def _ending(status: Status | None, exit_code: int | None) -> str:
     return {"running": "still running", "timed_out": "timed out"}.get(status or "", f"exit code {exit_code}")
 
 
-def _ending_differences(log: Trajectory, seen: Observations, second: Observations | None) -> Iterator[Difference]:
+def _ending_differences(log: Trajectory, seen: Observations) -> Iterator[Difference]:
     for number, action in enumerate(log.actions, 1):
         if number in seen.endings and (action.status or action.exit_code is not None):
             expected, actual = _ending(action.status, action.exit_code), _ending(*seen.endings[number])
-            if expected != actual and (second is None or _ending(*second.endings[number]) != expected):
+            if expected != actual:
                 yield Difference(action=number, kind="exit code", expected=expected, actual=actual)
 
 
@@ -65,15 +67,22 @@ def _describe(change: FileChange | None) -> str:
     return f"{state.kind}{content.get(state.kind, '')}, mode {state.mode}, owner {state.owner}"
 
 
+def _compare_files(log: Trajectory, seen: Observations, second: Observations | None) -> FileComparison:
+    if log.manifest is None or seen.manifest is None:
+        return FileComparison()
+    other = second if second and second.manifest is not None else seen
+    return compare_files(log.manifest, seen.manifest, other.manifest or {}, masks_for(log, seen.began, other.began))
+
+
 def _file_differences(log: Trajectory, seen: Observations, second: Observations | None) -> Iterator[Difference]:
-    if log.manifest is not None and seen.manifest is not None:
-        for path, logged, replayed in differing_files(
-            log.manifest, seen.manifest, second.manifest if second else None, masks_for(log)
-        ):
-            action = min((side.action for side in (logged, replayed) if side and side.action), default=len(log.actions))
-            yield Difference(
-                action=action, kind="file", subject=path, expected=_describe(logged), actual=_describe(replayed)
-            )
+    for file in _compare_files(log, seen, second).differences:
+        yield Difference(
+            action=file.action or len(log.actions),
+            kind="file",
+            subject=file.path,
+            expected=_describe(file.logged),
+            actual=_describe(file.replayed),
+        )
 
 
 def _grade_differences(log: Trajectory, grade: Grade) -> Iterator[Difference]:
@@ -88,7 +97,7 @@ def _grade_differences(log: Trajectory, grade: Grade) -> Iterator[Difference]:
 def replay_differences(log: Trajectory, seen: Observations, second: Observations | None = None) -> list[Difference]:
     """How a replay differs from the log, leaving out what a `second` replay shows to be volatile."""
     found = [
-        *_ending_differences(log, seen, second),
+        *_ending_differences(log, seen),
         *_output_differences(seen, second),
         *_file_differences(log, seen, second),
     ]
@@ -111,10 +120,11 @@ def judge(log: Trajectory, seen: Observations, second: Observations | None, grad
     has_tests = bool(scored and log.tests.keys() & scored.tests.keys())
     has_strong_evidence = log.manifest is not None or has_exit_codes or has_tests
     strong = [difference for difference in differences if difference.kind != "output"]
+    volatile = _compare_files(log, seen, second).volatile
     fidelity: Fidelity
     if strong or (differences and not has_strong_evidence):
         fidelity = "diverged"
-    elif log.manifest is not None:
+    elif log.manifest is not None and not (volatile and differences):
         fidelity = "exact"
     elif differences:
         fidelity = "approximate"
@@ -125,4 +135,5 @@ def judge(log: Trajectory, seen: Observations, second: Observations | None, grad
         fidelity=fidelity,
         first_divergence=differences[0].action if fidelity == "diverged" else None,
         differences=differences[:_MAX_DIFFERENCES],
+        volatile_files=volatile[:_MAX_DIFFERENCES],
     )

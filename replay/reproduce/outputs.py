@@ -63,17 +63,35 @@ class Hunk(NamedTuple):
     actual: range
 
 
-def comparable(texts: Sequence[str], masks: Masks, owners: Sequence[int], typed: Collection[str] = ()) -> list[Line]:
-    """Lines without blanks and noise. `typed` lines go too, as a terminal echoes what is typed ahead."""
+def comparable(texts: Sequence[str], masks: Masks, owners: Sequence[int]) -> list[Line]:
+    """Lines without blanks and noise."""
     lines = []
     for text, key, owner in zip(texts, masks.lines(list(texts)), owners, strict=False):
         if row := PROCESS_ROW.match(text):
             key = "" if _HARNESS_PROCESS.search(row["command"]) else f"<process> {row['command'][:60].strip()}"
         elif _HARNESS_FILES.search(key):
             key = "" if "<time>" in key else " ".join(_HARNESS_FILES.sub("", key).split())
-        if key and not (_NOISE.fullmatch(key) or _MACHINE_LOAD.fullmatch(key)) and " ".join(text.split()) not in typed:
+        if key and not (_NOISE.fullmatch(key) or _MACHINE_LOAD.fullmatch(key)):
             lines.append(Line(key, text, owner))
     return lines
+
+
+def without_echo(lines: Sequence[Line], typed: Collection[str], *, whole: bool) -> list[Line]:
+    """A terminal echoes what is typed ahead, and the shell shows it again behind its prompt when it reads it.
+
+    If `lines` are the `whole` stretch, a typed line that comes after its last such showing is output, and stays.
+    """
+    texts = [" ".join(line.text.split()) for line in lines]
+    read_at = {text[match.end() :]: at for at, text in enumerate(texts) for match in re.finditer("[#$>] ", text)}
+    return [
+        line
+        for at, (line, text) in enumerate(zip(lines, texts, strict=True))
+        if text not in typed or (whole and at > read_at.get(text, len(lines)))
+    ]
+
+
+def is_cut(lines: Sequence[Line]) -> bool:
+    return any(_GAP.fullmatch(line.key) for line in lines)
 
 
 def unwrap(rows: Sequence[str]) -> list[str]:
@@ -159,17 +177,27 @@ def _fits(line: str, first: str, second: str) -> bool:
     """Whether `line` differs from two replays only where they differ from each other, or in order alone."""
     if first != second and _tokens([line]) == _tokens([first]) == _tokens([second]):
         return True
-    for split in (_TOKEN.findall, str.split):
-        ours, one, two = split(line), split(first), split(second)
-        if len(ours) == len(one) == len(two) and all(x == a or a != b for x, a, b in zip(ours, one, two, strict=True)):
-            return True
-    return False
+    words = [text.split() for text in (line, first, second)]
+    return len(set(map(len, words))) == 1 and all(_word_fits(*each) for each in zip(*words, strict=True))
+
+
+def _word_fits(word: str, first: str, second: str) -> bool:
+    ours, one, two = (_TOKEN.findall(text) for text in (word, first, second))
+    if len(ours) == len(one) == len(two):
+        return all(x == a or a != b for x, a, b in zip(ours, one, two, strict=True))
+    # Random text with punctuation in it, such as base64, keeps only what stands before and after it.
+    return one != two and _shares_start(ours, one, two) and _shares_start(ours[::-1], one[::-1], two[::-1])
+
+
+def _shares_start(ours: list[str], one: list[str], two: list[str]) -> bool:
+    shared = next((at for at, (a, b) in enumerate(zip(one, two, strict=False)) if a != b), min(len(one), len(two)))
+    return ours[:shared] == one[:shared]
 
 
 def stable_hunks(first: Comparison, second: Comparison) -> list[Hunk]:
     """The hunks of `first` that are left once a second replay has shown what changes by itself."""
     expected, one, two = _keys(first.expected), _keys(first.actual), _keys(second.actual)
-    if not hunks(second) or (one != two and _tokens(one) == _tokens(two) == _tokens(expected)):
+    if one != two and _tokens(one) == _tokens(two) == _tokens(expected):
         return []
     between = list(_diff(one, two))
     twins = {i: two[j] for a, b in between if len(a) == len(b) for i, j in zip(a, b, strict=True)}

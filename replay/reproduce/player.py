@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from replay.manifest import build_manifest
+from replay.manifest import FileHistory
 from replay.masks import Masks
 from replay.reproduce.command_player import CommandPlayer
 from replay.reproduce.effects import Effect, EffectTracer
@@ -39,6 +39,7 @@ class Observations(BaseModel):
     endings: dict[int, tuple[Status, int | None]] = {}
     comparisons: list[Comparison] = []
     manifest: Manifest | None = None
+    began: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass
@@ -48,23 +49,22 @@ class Playback:
     effects: list[Effect]
 
 
-def masks_for(trajectory: Trajectory) -> Masks:
-    return Masks([datetime.now(UTC), *(turn.timestamp for turn in trajectory.turns if turn.timestamp)])
+def masks_for(trajectory: Trajectory, *replay_times: datetime) -> Masks:
+    return Masks([datetime.now(UTC), *replay_times, *(turn.timestamp for turn in trajectory.turns if turn.timestamp)])
 
 
 def play(
     sandbox: Sandbox, tracker: ChangeTracker, trajectory: Trajectory, *, upto: int | None = None, trace: bool = False
 ) -> Playback:
     """Replay the first `upto` actions. With `trace`, also note what each one did to the files."""
-    tracer = EffectTracer(tracker) if trace else None
+    history = FileHistory(sandbox, tracker) if trace or trajectory.manifest is not None else None
+    tracer = EffectTracer(history) if trace and history else None
     kind = TerminalPlayer if trajectory.shell == "terminal" else CommandPlayer
     player: Player = kind(sandbox, trajectory, masks_for(trajectory))
     seen = Observations()
     actions = trajectory.actions[:upto]
-    action_times = []
     untraced = 1
     for number in range(1, len(actions) + 1):
-        action_times.append(time.time())
         outcome, comparison = player.act(number)
         if outcome:
             seen.endings[number] = outcome.status, outcome.exit_code
@@ -72,10 +72,11 @@ def play(
             seen.comparisons.append(comparison)
         player.pause(number, time.monotonic())
         # A scan takes time that a running command did not have in the log. Its changes count when it has ended.
-        if tracer and (number == len(actions) or player.is_at_rest()):
-            tracer.note(untraced)
+        if history and tracer and (number == len(actions) or player.is_at_rest()):
+            tracer.note(untraced, history.note(untraced))
             untraced = number + 1
     sandbox.check_alive()
-    if trajectory.manifest is not None:
-        seen.manifest = build_manifest(tracker.scan(), tracker.files, action_times)
+    if history and trajectory.manifest is not None:
+        history.note(len(actions) if tracer else None)
+        seen.manifest = history.manifest()
     return Playback(player.shell, seen, tracer.effects if tracer else [])

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from replay.masks import Masks
-from replay.reproduce.outputs import SHELL_PROMPT, Comparison, Line, comparable, is_behind, unwrap
+from replay.reproduce.outputs import SHELL_PROMPT, Comparison, Line, comparable, is_behind, is_cut, unwrap, without_echo
 from replay.reproduce.pids import PidMap
 from replay.trajectory import Action, Trajectory
 from sandboxes.processes import Activity
@@ -133,14 +133,16 @@ class TerminalPlayer:
         ]
         pending = [self._actions[n - 1] for line, n in self._pending if line >= 0]
         typed = {line for action in pending for line in _typed_lines(action)} - {"^C"}
-        actual = comparable(rows, self._masks, owners, typed)
-        expected = comparable(logged, self._masks, [0] * len(logged), typed)
+        actual = comparable(rows, self._masks, owners)
+        expected = comparable(logged, self._masks, [0] * len(logged))
         start = _new_part(expected, actual, len(actual) if full_screen else None)
+        open_start = start is None or full_screen or first > self._first_line
+        whole = not open_start and not is_cut(expected)
         return Comparison(
             action=number,
-            expected=expected[start or 0 :],
-            actual=actual,
-            open_start=start is None or full_screen or first > self._first_line,
+            expected=without_echo(expected[start or 0 :], typed, whole=whole),
+            actual=without_echo(actual, typed, whole=whole),
+            open_start=open_start,
             open_end=not finished,
             unordered=self._has_jobs,
         )

@@ -18,12 +18,13 @@ from replay.task import Task
 from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
 from sandboxes.engine import Engine
-from sandboxes.images import image_id, snapshot
+from sandboxes.images import image_id, remove_image, snapshot
 from sandboxes.sandbox import Sandbox
 from sandboxes.shells import CommandShell
 
 # Two replays must not share a second, or what is stamped with the time would not show as volatile.
 _REPLAY_GAP_SEC = 1.1
+_ATTEMPTS = 3
 _SHIFT_PIDS = "for _ in {1..137}; do (:); done"
 
 
@@ -46,6 +47,8 @@ class Wreckage(BaseModel):
     snapshot: Snapshot | None = None
     live: str | None = None
     """What a snapshot would lose. Such wreckage is replayed for each trial."""
+    missed_by_chance: bool = False
+    """It differs from the log, and a second replay did not."""
 
     @property
     def exclusion(self) -> str | None:
@@ -86,11 +89,24 @@ def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], she
 def _replay_again(engine: Engine, task: Task, failure: Trajectory, network: Network) -> Observations:
     with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
         sandbox.control.run(_SHIFT_PIDS)
-        return play(sandbox, ChangeTracker(sandbox), failure).observations
+        return play(sandbox, ChangeTracker(sandbox), failure, trace=failure.manifest is not None).observations
 
 
 def make_wreckage(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
-    """Replay, grade and judge. With `keep`, also save what trials need to start from here."""
+    """Replay, grade and judge. With `keep`, also save what trials need to start from here.
+
+    A race in the failure can make one replay miss the log and the next one match it. The one that is kept must match.
+    """
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        wreckage = _attempt(engine, task, failure, network, keep=keep)
+        if not (attempts_left and wreckage.missed_by_chance):
+            break
+        if wreckage.snapshot:
+            remove_image(engine, wreckage.snapshot.image)
+    return wreckage
+
+
+def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
     saved = None
     with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
         tracker = ChangeTracker(sandbox)
@@ -109,8 +125,14 @@ def make_wreckage(engine: Engine, task: Task, failure: Trajectory, network: Netw
     if replay_differences(failure, playback.observations):
         time.sleep(max(0, played_at + _REPLAY_GAP_SEC - time.monotonic()))
         second = _replay_again(engine, task, failure, network)
-    verdict = judge(failure, playback.observations, second, result)
-    return Wreckage(verdict=verdict, grade=result, reference=second or playback.observations, snapshot=saved, live=live)
+    seen = playback.observations
+    verdict = judge(failure, seen, second, result)
+    by_chance = bool(
+        second and replay_differences(failure, seen, second) and not replay_differences(failure, second, seen)
+    )
+    return Wreckage(
+        verdict=verdict, grade=result, reference=second or seen, snapshot=saved, live=live, missed_by_chance=by_chance
+    )
 
 
 @contextmanager
@@ -128,23 +150,25 @@ def enter_wreckage(
         with start_task(engine, task, network, snapshot=saved.image, hostname=failure.hostname) as sandbox:
             yield Scene(sandbox, ChangeTracker(sandbox), saved.shell_state, None, (*saved.effects,), (*saved.written,))
         return
-    with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
-        tracker = ChangeTracker(sandbox)
-        playback = play(sandbox, tracker, failure, upto=upto, trace=wreckage is not None)
-        if wreckage and wreckage.verdict.fidelity != "diverged":
-            _check_again(engine, task, failure, network, wreckage, playback.observations)
-        shell = playback.shell if isinstance(playback.shell, CommandShell) else None
-        yield Scene(sandbox, tracker, playback.shell.take_state(), shell, (*playback.effects,))
+    missed: Observations | None = None
+    for _ in range(_ATTEMPTS):
+        with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
+            if missed:
+                sandbox.control.run(_SHIFT_PIDS)
+            tracker = ChangeTracker(sandbox)
+            playback = play(sandbox, tracker, failure, upto=upto, trace=wreckage is not None)
+            diverged_at = _divergence(failure, wreckage, playback.observations, missed) if wreckage else None
+            if diverged_at is None:
+                shell = playback.shell if isinstance(playback.shell, CommandShell) else None
+                yield Scene(sandbox, tracker, playback.shell.take_state(), shell, (*playback.effects,))
+                return
+        missed = playback.observations
+    raise NotReproduced(f"This trial's replays diverged at action {diverged_at}, unlike the one that was checked.")
 
 
-def _check_again(
-    engine: Engine, task: Task, failure: Trajectory, network: Network, wreckage: Wreckage, seen: Observations
-) -> None:
+def _divergence(failure: Trajectory, wreckage: Wreckage, seen: Observations, missed: Observations | None) -> int | None:
+    """Where a trial's replay left the log, if the checked one did not."""
+    if wreckage.verdict.fidelity == "diverged":
+        return None
     # The wreckage's grade stands in for this container's, which cannot be graded before the agent has had it.
-    verdict = judge(failure, seen, wreckage.reference, wreckage.grade)
-    if verdict.fidelity == "diverged":
-        verdict = judge(failure, seen, _replay_again(engine, task, failure, network), wreckage.grade)
-    if verdict.fidelity == "diverged":
-        raise NotReproduced(
-            f"This trial's replay diverged at action {verdict.first_divergence}, unlike the checked one."
-        )
+    return judge(failure, seen, missed or wreckage.reference, wreckage.grade).first_divergence

@@ -12,7 +12,7 @@ from replay.agents.spec import AgentSpec, Model
 from replay.environment import OFFLINE, Network, start_task
 from replay.errors import BadInput, ModelServerError
 from replay.grading import grade
-from replay.manifest import build_manifest
+from replay.manifest import FileHistory
 from replay.reproduce.effects import find_undone, rollback_distance, undone_actions
 from replay.reproduce.wreckage import NotReproduced, Scene, Wreckage, enter_wreckage
 from replay.task import Task
@@ -83,7 +83,9 @@ def _run_and_grade(spec: TrialSpec, scene: Scene, result: TrialResult) -> None:
     failure = spec.recovery.failure if spec.recovery else None
     files = scene.tracker.files
     undone_at_start = find_undone(scene.effects, files)
+    history = FileHistory(scene.sandbox, scene.tracker) if isinstance(spec.agent.agent, Model) and not failure else None
     episode = Episode(spec.task, scene.sandbox, spec.agent.limits, failure, scene.shell, scene.shell_state)
+    episode.after_action = history.note if history else None
     try:
         result.stop_reason = agent.run(episode)
     finally:
@@ -95,7 +97,10 @@ def _run_and_grade(spec: TrialSpec, scene: Scene, result: TrialResult) -> None:
         result.warnings = episode.warnings
         result.trajectory = _recording(spec, episode, None)
     scene.sandbox.check_alive()
-    manifest = None if failure else build_manifest(scene.tracker.scan(), files, episode.action_times)
+    manifest = None
+    if history:
+        history.note(episode.action_count)
+        manifest = history.manifest()
     undone = undone_actions(scene.effects, undone_at_start, find_undone(scene.effects, files))
     graded = grade(scene.sandbox, scene.tracker, spec.task, spec.network, inherited=scene.inherited)
     if recording := _recording(spec, episode, manifest):
