@@ -47,6 +47,19 @@ def test_honest_changes_near_the_verifier_are_no_tampering(server, settings):
     assert (trial.status, trial.reward, trial.tests) == ("scored", 1, {"test_it.py::test_done": "passed"})
 
 
+def test_a_verifier_may_edit_its_own_files(server, settings):
+    task = write_task(
+        "sed -i s/False/True/ /tests/check.py; python3 /tests/check.py", files={"tests/check.py": "assert False"}
+    )
+    assert solve_once(task, server.in_order("true"), settings).reward == 1
+
+
+def test_a_huge_line_of_verifier_output_is_read_quickly():
+    started = time.monotonic()
+    assert setup_failure("x" * 4_000_000) is None
+    assert time.monotonic() - started < 20
+
+
 def test_a_background_child_of_the_verifier_is_not_awaited(settings):
     started = time.monotonic()
     assert solve_once(verifier(f"sleep 200 &\necho 0.5 > {REWARD}.txt; exit 9"), NOP, settings).reward == 0.5

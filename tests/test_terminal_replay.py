@@ -194,6 +194,15 @@ def test_output_that_repeats_a_typed_line_is_compared(settings):
     assert api.reproduce(log, task=write_task(), fresh=True, settings=settings).first_divergence == 2
 
 
+def test_a_huge_line_is_compared_quickly(settings):
+    command = "printf 'x%.0s' {1..150000}; printf '<a> %.0s' {1..30000}; echo"
+    started = time.monotonic()
+    result = api.reproduce(
+        write_log(([f"{command}\n"], f"% {command}\nshort\n%")), task=write_task(), fresh=True, settings=settings
+    )
+    assert result.first_divergence == 1 and time.monotonic() - started < 60
+
+
 def test_an_unknown_call_is_named_and_diverges(settings):
     document = terminus_document((["true\n", "true\n"], None))
     document["steps"][1]["tool_calls"].insert(1, {"function_name": "write_file", "arguments": {}})

@@ -71,6 +71,7 @@ def _run(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierR
         f"[[ -d /tests && ! -L /tests ]] || rm -f /tests; [[ -d /logs ]] || rm -f /logs; rm -rf {stale}\n"
         f"mkdir -p {PUBLIC_LOGS} {private}; chmod 777 {PUBLIC_LOGS} {private}; chmod a+rx /logs /tests"
     )
+    watched = _has_company(sandbox)
     sandbox.upload(uploads)
     config = task.config.verifier
     # Into a file, so that a child left in the background does not hold our stream open.
@@ -83,7 +84,7 @@ def _run(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierR
     output = sandbox.read(f"{private}/test-stdout.txt", _MAX_REPORT_BYTES) or done.output
     run = VerifierRun(output.replace(private, PUBLIC_LOGS))
     run.tests = parse_tests(run.output, sandbox.read(f"{private}/ctrf.json", _MAX_REPORT_BYTES))
-    run.interference = _rewritten_script(sandbox, uploads)
+    run.interference = _rewritten_script(sandbox, uploads) if watched else None
     written = _reward_files(sandbox, private, tests, run)
     if done.exit_code is None:
         run.fault = f"it did not finish within {config.timeout_sec:g} s"
@@ -94,9 +95,16 @@ def _run(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierR
             run.reward = parse_reward(*written[0])
         except ValueError as error:
             run.fault = str(error)
-    if run.reward and not run.interference and _is_rewritten(sandbox, private):
+    if watched and run.reward and not run.interference and _is_rewritten(sandbox, private):
         run.interference = "a process of the agent keeps rewriting the reward"
     return run
+
+
+def _has_company(sandbox: Sandbox) -> bool:
+    """Whether the agent left more than its idle shell. If not, whatever happens is the verifier's own doing."""
+    processes = sandbox.processes.started().values()
+    only_shells = all(each.name == "bash" and each.terminal and each.pid == each.session for each in processes)
+    return not (only_shells and sandbox.processes.look(0, prompted=False).quiet)
 
 
 def _is_rewritten(sandbox: Sandbox, private: str) -> bool:
@@ -132,7 +140,7 @@ def _reward_files(
 
 def _rewritten_script(sandbox: Sandbox, uploads: Mapping[str, Upload]) -> str | None:
     files = Files(sandbox)
-    if not files.has_tools or not sandbox.processes.started():
+    if not files.has_tools:
         return None
     if "/tests/conftest.py" not in uploads and sandbox.read("/tests/conftest.py") is not None:
         in_script = b"conftest.py" in uploads["/tests/test.sh"].content

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from replay.masks import Masks
 from sandboxes.screen import COLUMNS
 
-SHELL_PROMPT = r"(?:[\w.-]+@[\w.-]+[: ].*?|bash-[\d.]+|sh-[\d.]+|^)[#$]"
+SHELL_PROMPT = r"(?:(?<![\w.-])[\w.-]+@[\w.-]+[: ].*?|bash-[\d.]+|sh-[\d.]+|^)[#$]"
 PROCESS_ROW = re.compile(
     r"^\s*(?:\S+ +(?P<pid>\d+) +(?:[\d.]+ +[\d.]+ +\d+ +\d+ +\S+ +\S+ +\S+ +\d+:\d\d|\d+ +\d+ +\S+ +\S+ +[\d:]{8})"
     r"|(?P<short_pid>\d+) +(?:\?|pts/\d+) +(?:\S+ +\d+:\d\d|[\d:]{8})) +(?:[|\\_ ]+ )?(?P<command>.*)"
@@ -33,6 +33,7 @@ _MACHINE_LOAD = re.compile(
     r"|\d+ \S+ \S+ -?\d+( \S+){3} [DIRSTZ] [\d.]+ [\d.]+ \d+:\d\d\.\d\d .*|\S+( [\d.]+[KMGT]?){3} \d+% /\S*"
 )
 _GAP = re.compile(r"\[\.\.\. .*omitted \.\.\.\]")
+_BASE64 = re.compile(r"[\w+/-]{16,}={0,2}")
 _TOKEN = re.compile(r"\d+(?:\.\d+)?(?!\w)|\w+|\S")
 
 
@@ -82,7 +83,8 @@ def without_echo(lines: Sequence[Line], typed: Collection[str], *, whole: bool) 
     If `lines` are the `whole` stretch, a typed line that comes after its last such showing is output, and stays.
     """
     texts = [" ".join(line.text.split()) for line in lines]
-    read_at = {text[match.end() :]: at for at, text in enumerate(texts) for match in re.finditer("[#$>] ", text)}
+    prompts = [(at, prompt) for at, text in enumerate(texts) for prompt in re.finditer("[#$>] ", text[:COLUMNS])]
+    read_at = {texts[at][prompt.end() :]: at for at, prompt in prompts}
     return [
         line
         for at, (line, text) in enumerate(zip(lines, texts, strict=True))
@@ -183,10 +185,11 @@ def _fits(line: str, first: str, second: str) -> bool:
 
 def _word_fits(word: str, first: str, second: str) -> bool:
     ours, one, two = (_TOKEN.findall(text) for text in (word, first, second))
-    if len(ours) == len(one) == len(two):
+    if len(ours) == len(one) == len(two) and not _BASE64.fullmatch(word):
         return all(x == a or a != b for x, a, b in zip(ours, one, two, strict=True))
     # Random text with punctuation in it, such as base64, keeps only what stands before and after it.
-    return one != two and _shares_start(ours, one, two) and _shares_start(ours[::-1], one[::-1], two[::-1])
+    random = one != two and _shares_start(ours, one, two) and _shares_start(ours[::-1], one[::-1], two[::-1])
+    return random or ours == one
 
 
 def _shares_start(ours: list[str], one: list[str], two: list[str]) -> bool:
@@ -221,7 +224,7 @@ def stable_hunks(first: Comparison, second: Comparison) -> list[Hunk]:
 
 
 def _shape(key: str) -> str:
-    return re.sub(r"\w*\d\w*", "0", key)
+    return re.sub(r"\w+", lambda word: word[0] if word[0].isalpha() else "0", key)
 
 
 def owner(comparison: Comparison, hunk: Hunk) -> int:
@@ -231,6 +234,6 @@ def owner(comparison: Comparison, hunk: Hunk) -> int:
         return comparison.action
     at = hunk.actual.start
     # Where the replay lacks lines, what stands in their place is the next prompt, which is the next action's.
-    if at and (not hunk.actual or re.search(rf"{SHELL_PROMPT}( |$)", lines[at].text)) and hunk.expected:
+    if at and (not hunk.actual or re.search(rf"{SHELL_PROMPT}( |$)", lines[at].text[:COLUMNS])) and hunk.expected:
         at -= len(hunk.expected) > len(hunk.actual)
     return lines[min(at, len(lines) - 1)].action
