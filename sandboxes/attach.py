@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, suppress
 
 from sandboxes.errors import SandboxError
 from sandboxes.sandbox import Sandbox
-from sandboxes.shells import write_scratch
+from sandboxes.shell_state import write_scratch
 from sandboxes.stream import ExecStream
 from sandboxes.terminal import terminal_env
 

@@ -5,9 +5,9 @@ import tracemalloc
 import pytest
 
 from sandboxes.capture import MAX_OUTPUT_BYTES
+from sandboxes.command_shell import CommandShell
 from sandboxes.engine import Engine
 from sandboxes.sandbox import SandboxSpec, start_sandbox
-from sandboxes.shells import CommandShell
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pytest
 
 from sandboxes import processes
+from sandboxes.command_shell import CommandShell
 from sandboxes.keys import encode_key
 from sandboxes.screen import Screen
-from sandboxes.shells import CommandShell
 from sandboxes.waits import Wait, classify
 
 

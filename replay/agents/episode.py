@@ -9,9 +9,9 @@ from typing import Literal, Protocol
 from replay.agents.spec import Limits
 from replay.task import Task
 from replay.trajectory import Action, Trajectory, Turn, Usage
+from sandboxes.command_shell import CommandShell, Outcome
 from sandboxes.keys import encode_key
 from sandboxes.sandbox import Sandbox
-from sandboxes.shells import CommandShell, Outcome
 
 StopReason = Literal["done", "turns", "time", "tokens", "usd"]
 _UNLIMITED_SEC = 30 * 86_400

@@ -10,12 +10,12 @@ from replay.api.settings import DEFAULTS, Settings
 from replay.errors import ReplayError
 from replay.store import Store
 from sandboxes.base import BASE_IMAGE, bootstrap_tool, ensure_base_image
+from sandboxes.command_shell import CommandShell
 from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError
 from sandboxes.images import image_id
 from sandboxes.leftovers import orphaned_containers, remove_images
 from sandboxes.sandbox import SandboxSpec, start_sandbox
-from sandboxes.shells import CommandShell
 
 _LOW_DISK_BYTES = 1 << 30
 

@@ -1,12 +1,13 @@
 """Replays whole commands, and the keys that were typed into the programs that they started."""
 
 from replay.masks import Masks
-from replay.reproduce.outputs import Comparison, comparable
+from replay.reproduce.lines import comparable
+from replay.reproduce.outputs import Comparison
 from replay.reproduce.pids import PidMap
 from replay.reproduce.terminal_player import patience_sec
 from replay.trajectory import Trajectory
+from sandboxes.command_shell import CommandShell, Outcome
 from sandboxes.sandbox import Sandbox
-from sandboxes.shells import CommandShell, Outcome
 
 
 class CommandPlayer:

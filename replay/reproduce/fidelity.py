@@ -9,6 +9,7 @@ from replay.grading import Grade
 from replay.reproduce import outputs
 from replay.reproduce.manifests import FileComparison, compare_files
 from replay.reproduce.player import Observations, masks_for
+from replay.reproduce.volatility import stable_hunks
 from replay.textfiles import clip
 from replay.trajectory import FileChange, Status, Trajectory
 
@@ -50,7 +51,7 @@ def _output_differences(seen: Observations, second: Observations | None) -> Iter
     again = {comparison.action: comparison for comparison in second.comparisons} if second else {}
     for comparison in seen.comparisons:
         twin = again.get(comparison.action)
-        for hunk in outputs.stable_hunks(comparison, twin) if twin else outputs.hunks(comparison):
+        for hunk in stable_hunks(comparison, twin) if twin else outputs.hunks(comparison):
             yield Difference(
                 action=outputs.owner(comparison, hunk),
                 kind="output",

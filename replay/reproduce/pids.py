@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 
-from replay.reproduce.outputs import PROCESS_ROW
+from replay.reproduce.lines import PROCESS_ROW
 
 _NUMBER = re.compile(r"(?<![\w.])\d+(?![\w.])")
 _TAKES_PIDS = re.compile(

@@ -15,8 +15,9 @@ from replay.reproduce.outputs import Comparison
 from replay.reproduce.terminal_player import TerminalPlayer
 from replay.trajectory import Manifest, Status, Trajectory
 from sandboxes.changes import ChangeTracker
+from sandboxes.command_shell import CommandShell, Outcome
+from sandboxes.key_shell import KeyShell
 from sandboxes.sandbox import Sandbox
-from sandboxes.shells import CommandShell, KeyShell, Outcome
 
 
 class Player(Protocol):

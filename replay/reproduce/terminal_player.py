@@ -5,12 +5,14 @@ import time
 from collections.abc import Sequence
 
 from replay.masks import Masks
-from replay.reproduce.outputs import SHELL_PROMPT, Comparison, Line, comparable, is_behind, is_cut, unwrap, without_echo
+from replay.reproduce.lines import SHELL_PROMPT, Line, comparable, is_cut, unwrap, without_echo
+from replay.reproduce.outputs import Comparison, is_behind
 from replay.reproduce.pids import PidMap
 from replay.trajectory import Action, Trajectory
+from sandboxes.command_shell import Outcome
+from sandboxes.key_shell import KeyShell
 from sandboxes.processes import Activity
 from sandboxes.sandbox import Sandbox
-from sandboxes.shells import KeyShell, Outcome
 
 _AT_PROMPT = re.compile(rf"{SHELL_PROMPT}$")
 _BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])")

@@ -17,10 +17,10 @@ from replay.reproduce.player import Observations, play
 from replay.task import Task
 from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
+from sandboxes.command_shell import CommandShell
 from sandboxes.engine import Engine
 from sandboxes.images import image_id, remove_image, snapshot
 from sandboxes.sandbox import Sandbox
-from sandboxes.shells import CommandShell
 
 # Two replays must not share a second, or what is stamped with the time would not show as volatile.
 _REPLAY_GAP_SEC = 1.1

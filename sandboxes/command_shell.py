@@ -1,4 +1,4 @@
-"""The two shells that agents use: one takes keys, the other whole commands."""
+"""The shell of an agent that sends whole commands."""
 
 import secrets
 import shlex
@@ -6,11 +6,11 @@ import time
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sandboxes.control import script
 from sandboxes.errors import SandboxError
 from sandboxes.processes import Activity
 from sandboxes.sandbox import SCRATCH, Sandbox
 from sandboxes.screen import plain_text
+from sandboxes.shell_state import inherited_state, saved_state, state_command, write_scratch
 from sandboxes.terminal import Terminal
 
 _START_SEC = 30
@@ -18,68 +18,6 @@ _INTERRUPT_SEC = 1
 # A full-screen program that polls, such as vim, never looks idle. It has had its turn after this long.
 _FULL_SCREEN_SEC = 1
 _TERMINAL_FD = 250
-
-
-def write_scratch(sandbox: Sandbox, text: str) -> str:
-    """Put text in a new file that every user can read and write, and return its path."""
-    path = f"{SCRATCH}/{secrets.token_hex(4)}"
-    sandbox.control.run(f"mkdir -pm 777 {SCRATCH}; printf %s {shlex.quote(text)} >{path}; chmod 666 {path}")
-    return path
-
-
-def _state_command(sandbox: Sandbox) -> tuple[str, str]:
-    """A command that saves its shell's state, and the file that it saves to."""
-    target = write_scratch(sandbox, "")
-    return f"builtin . {write_scratch(sandbox, script('shell_state.sh'))} >|{target} 2>/dev/null", target
-
-
-def _saved_state(sandbox: Sandbox, path: str) -> str:
-    return "".join(sandbox.control.call("texts", path)[1:])
-
-
-def _inherited_state(terminal: Terminal, seen: Activity) -> str:
-    """What can be known of a shell that is busy: its directory, and the variables that it gave its program."""
-    control = terminal.sandbox.control
-    directory = control.call("readlink", "-z", f"/proc/{terminal.pid}/cwd")
-    variables = control.call("cat", f"/proc/{seen.foreground[0].pid}/environ") if seen.foreground else []
-    exports = [each for each in variables if not each.startswith(("_=", "PWD=", "SHLVL=", "TERM="))]
-    commands = [["cd", "--", each] for each in directory] + [["export", "--", each] for each in exports]
-    return "".join(f"{shlex.join(command)}\n" for command in commands)
-
-
-class KeyShell:
-    """An interactive login bash, readline and all. Nothing but the keys given to it is ever typed."""
-
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.terminal = Terminal(sandbox, ["bash", "--login"])
-        self._wait_for_prompt()
-
-    def _wait_for_prompt(self) -> None:
-        self.terminal.wait(time.monotonic() + _START_SEC, lambda seen: seen.reading)
-        self.terminal.flush()
-
-    def revive(self) -> None:
-        """Start a new shell if the last one has exited."""
-        if self.terminal.look().shell is None:
-            self.terminal.restart()
-            self._wait_for_prompt()
-
-    def take_state(self) -> str:
-        """A script that restores the state of the shell in the foreground. This types, so call it last."""
-        terminal, sandbox = self.terminal, self.terminal.sandbox
-        seen = terminal.look()
-        if not (seen.reading and len(seen.foreground) == 1 and self._is_shell(seen.foreground[0].pid)):
-            return _inherited_state(terminal, seen)
-        command, path = _state_command(sandbox)
-        # Ctrl-C drops a half-typed line or an open here-document.
-        for keys in ("\x03", f"{command}\n"):
-            terminal.type(keys)
-            self._wait_for_prompt()
-        return _saved_state(sandbox, path)
-
-    def _is_shell(self, pid: int) -> bool:
-        name, *arguments = self.terminal.sandbox.control.call("cat", f"/proc/{pid}/cmdline") or [""]
-        return name.endswith("bash") and all(argument.startswith("-") for argument in arguments)
 
 
 @dataclass(frozen=True)
@@ -234,9 +172,9 @@ class CommandShell:
         """A script that restores this shell's state. A program in the foreground is left running."""
         seen = self.terminal.look()
         if any(process.pid != self.terminal.pid for process in seen.foreground):
-            return _inherited_state(self.terminal, seen)
-        command, path = _state_command(self._sandbox)
+            return inherited_state(self.terminal, seen)
+        command, path = state_command(self._sandbox)
         last_exit_code = self._last_exit_code
         self.run(command, _START_SEC)
         self._last_exit_code = last_exit_code
-        return _saved_state(self._sandbox, path)
+        return saved_state(self._sandbox, path)
