@@ -45,7 +45,9 @@ def test_record_replay_recover(server, settings):
     ]
     assert report.trials[0].cost_ratio | {"seconds": None} == {"tokens": 2, "turns": 2, "usd": None, "seconds": None}
     prompt = server.requests[0]["messages"][1]["content"]
-    assert all(text in prompt for text in ("Finish the job.", "$ cat missing", "No such file", "[exit code 1]"))
+    assert all(
+        text in prompt for text in ("Finish the job.", "```bash\ncat missing\n```", "No such file", "[exit code 1]")
+    )
     (seen,) = {request["messages"][3]["content"] for request in server.requests if len(request["messages"]) == 4}
     assert seen.split("\n")[1] == "bad" and seen.count("No such file") == 3
     rows = sqlite3.connect(settings.home / "replay.db").execute(

@@ -17,10 +17,11 @@ _WITH_TEXT = (
     "Reply with one bash command in a fenced code block. You will see its output. "
     "When the task is finished, reply DONE."
 )
+# Small models copy the shape of what they are shown, so the transcript has the shape of a good reply and no tags.
 _RECOVERY = (
     "Another agent tried the task below in this same environment, and failed. Its changes are still there. "
-    "This is what it ran and saw:\n\n<failed_attempt>\n{transcript}\n</failed_attempt>\n\n"
-    "Repair what it broke and complete the task.\n\nTask:\n{instruction}"
+    "This is what it ran and saw:\n\n{transcript}\n\n"
+    "That was the end of the failed attempt. Repair what it broke and complete the task.\n\nTask:\n{instruction}"
 )
 TOOLS: list[Message] = [
     {
@@ -81,8 +82,8 @@ def transcript(failure: Trajectory, max_chars: int | None = None) -> str:
     while True:
         entries = []
         for action in failure.actions:
-            label = "$ " if action.kind == "command" else "[key] " if action.named_key else "[typed] "
-            entries += [label + clip(action.text.rstrip("\n"), part_chars)] if action.text else []
+            form = "```bash\n{}\n```" if action.kind == "command" else "[key] {}" if action.named_key else "[typed] {}"
+            entries += [form.format(clip(action.text.rstrip("\n"), part_chars))] if action.text else []
             entries.append(observation(action, part_chars))
         text = "\n".join(filter(None, entries))
         if max_chars is None or len(text) <= max_chars:
