@@ -2,19 +2,44 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from replay.trajectory import Action, Trajectory, Turn, Usage
+from replay.textfiles import parse_json
+from replay.trajectory import Action, Skipped, Trajectory, Turn, Usage
 
 EXTRA_KEY = "recovery_replay"
 FORMAT_VERSION = 1
 
-_TOOLS = {"command": ("bash", "command"), "keys": ("type", "keys")}
-_CALL_EXTRA = {"named_key", "wait_sec", "pause_sec", "timeout_sec"}
-_RESULT_EXTRA = {"status", "exit_code"}
+_TOOLS = {
+    "command": ("bash", "command"),
+    "keys": ("type", "keys"),
+    "write": ("write", "content"),
+    "edit": ("edit", None),
+    "patch": ("apply_patch", "input"),
+}
+_RESULT_EXTRA = ("status", "exit_code")
+_ELSEWHERE = ("kind", "text", "output", "path", "edits", *_RESULT_EXTRA)
+_CALL_EXTRA = {each.name: each.default for each in fields(Action) if each.name not in _ELSEWHERE}
+_SKIPPED_DEFAULTS = {each.name: each.default for each in fields(Skipped)}
+# Ids are digests of the text, so any other field is written only where it has a value of its own.
+_ALWAYS_WRITTEN = {
+    "format",
+    "origin",
+    "task",
+    "recovers",
+    "shell",
+    "opening_keys",
+    "hostname",
+    "manifest",
+    "reward",
+    "tests",
+}
 _METRICS = {
     "input_tokens": "prompt_tokens",
     "cached_tokens": "cached_tokens",
@@ -29,8 +54,16 @@ def _join_parts(content: Any) -> Any:
     return content
 
 
+def as_arguments(given: Any) -> dict[str, Any]:
+    """A call's arguments, which may be JSON in a string. Anything but an object stands under `input`."""
+    if isinstance(given, str) and given.lstrip().startswith("{"):
+        with suppress(ValueError):
+            given = parse_json(given)
+    return given if isinstance(given, dict) else {} if given in (None, "") else {"input": given}
+
+
 _Text = Annotated[str, BeforeValidator(_join_parts)]
-_Arguments = Annotated[dict[str, Any], BeforeValidator(lambda v: json.loads(v) if isinstance(v, str) else v)]
+_Arguments = Annotated[dict[str, Any], BeforeValidator(as_arguments)]
 _Timestamp = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 
 
@@ -40,10 +73,8 @@ class _Object(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_absent(cls, fields: Any) -> Any:
-        return (
-            {key: value for key, value in fields.items() if value is not None} if isinstance(fields, dict) else fields
-        )
+    def _null_is_absent(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
 class Call(_Object):
@@ -55,6 +86,7 @@ class Call(_Object):
 class Result(_Object):
     source_call_id: str | None = None
     content: _Text | None = None
+    subagent_trajectory_ref: list[dict[str, Any]] = []
 
 
 class Observation(_Object):
@@ -65,14 +97,20 @@ class Step(_Object):
     source: Literal["system", "user", "agent"]
     message: _Text = ""
     timestamp: _Timestamp | None = None
+    model_name: str | None = None
     reasoning_content: str | None = None
     tool_calls: list[Call] = []
     observation: Observation = Observation()
     metrics: dict[str, Any] | None = None
     is_copied_context: bool = False
 
+    @property
+    def usage(self) -> Usage | None:
+        return (
+            None if self.metrics is None else Usage(**{ours: self.metrics.get(key) for ours, key in _METRICS.items()})
+        )
+
     def to_turn(self, actions: list[Action], feedback: str | None) -> Turn:
-        metrics = self.metrics
         return Turn(
             source=self.source,
             message=self.message,
@@ -80,7 +118,7 @@ class Step(_Object):
             reasoning=self.reasoning_content,
             actions=actions,
             feedback=feedback,
-            usage=None if metrics is None else Usage(**{ours: metrics.get(key) for ours, key in _METRICS.items()}),
+            usage=self.usage,
         )
 
 
@@ -94,10 +132,16 @@ class Document(_Object):
     agent: Agent = Agent()
     steps: list[Step]
     continued_trajectory_ref: str | None = None
+    trajectory_id: str | None = None
+    subagent_trajectories: list["Document"] = []
 
 
-def _present(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value not in (None, [], {})}
+def _present(**given: Any) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value not in (None, [], {})}
+
+
+def _unusual(item: object, defaults: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, default in defaults.items() if (value := getattr(item, name)) != default}
 
 
 def _step(number: int, turn: Turn) -> dict[str, Any]:
@@ -105,9 +149,11 @@ def _step(number: int, turn: Turn) -> dict[str, Any]:
     for index, action in enumerate(turn.actions, 1):
         call_id = f"call_{number}_{index}"
         tool, argument = _TOOLS[action.kind]
-        extra = action.model_dump(include=_CALL_EXTRA, exclude_defaults=True)
-        calls.append(_present(tool_call_id=call_id, function_name=tool, arguments={argument: action.text}, extra=extra))
-        extra = action.model_dump(include=_RESULT_EXTRA, exclude_none=True)
+        arguments = _present(path=action.path, edits=[_present(**asdict(edit)) for edit in action.edits])
+        arguments |= {argument: action.text} if argument else {}
+        extra = _unusual(action, _CALL_EXTRA)
+        calls.append(_present(tool_call_id=call_id, function_name=tool, arguments=arguments, extra=extra))
+        extra = _unusual(action, dict.fromkeys(_RESULT_EXTRA))
         if action.output is not None or extra:
             results.append(_present(source_call_id=call_id, content=action.output, extra=extra))
     if turn.feedback is not None:
@@ -126,28 +172,43 @@ def _step(number: int, turn: Turn) -> dict[str, Any]:
     )
 
 
-def dumps(trajectory: Trajectory) -> str:
-    """Strict ATIF. What the format has no field for goes under `extra`."""
+def _json(value: Any, depth: int) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False).replace("\n", "\n" + " " * depth)
+
+
+def chunks(trajectory: Trajectory) -> Iterator[str]:
+    """Strict ATIF, a step at a time. What the format has no field for goes under `extra`."""
     rest = trajectory.model_dump(mode="json", exclude={"turns", "agent", "agent_version", "model"})
-    # The same run must give the same text, and so the same id, however its keys were ordered.
-    rest |= {name: dict(sorted(rest[name].items())) for name in ("manifest", "tests") if rest[name]}
-    document = {
-        "schema_version": "ATIF-v1.8",
-        "agent": _present(name=trajectory.agent, version=trajectory.agent_version, model_name=trajectory.model),
-        "steps": [_step(number, turn) for number, turn in enumerate(trajectory.turns, 1)],
-        "extra": {EXTRA_KEY: {"version": FORMAT_VERSION, **rest}},
+    rest["skipped"] = [_unusual(each, _SKIPPED_DEFAULTS) for each in trajectory.skipped]
+    rest = {
+        name: value
+        for name, value in rest.items()
+        if name in _ALWAYS_WRITTEN or name == "skipped" or value != Trajectory.model_fields[name].default
     }
-    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+    # The same run must give the same text, and so the same id, however its keys were ordered.
+    rest |= {name: dict(sorted(rest[name].items())) for name in ("manifest", "tests", "env") if rest.get(name)}
+    agent = _present(name=trajectory.agent, version=trajectory.agent_version, model_name=trajectory.model)
+    yield f'{{\n "schema_version": "ATIF-v1.8",\n "agent": {_json(agent, 1)},\n "steps": ['
+    for number, turn in enumerate(trajectory.turns, 1):
+        yield f"{',' * (number > 1)}\n  {_json(_step(number, turn), 2)}"
+    yield f'\n ],\n "extra": {_json({EXTRA_KEY: {"version": FORMAT_VERSION, **rest}}, 1)}\n}}\n'
+
+
+def dumps(trajectory: Trajectory) -> str:
+    return "".join(chunks(trajectory))
 
 
 def digest(trajectory: Trajectory) -> str:
-    return hashlib.sha256(dumps(trajectory).encode()).hexdigest()[:16]
+    content = hashlib.sha256()
+    for chunk in chunks(trajectory):
+        content.update(chunk.encode())
+    return content.hexdigest()[:16]
 
 
 def from_recording(document: Document) -> Trajectory:
     """The inverse of `dumps`. Raises ValueError."""
-    fields = document.extra[EXTRA_KEY]
-    if not isinstance(fields, dict) or fields.get("version") != FORMAT_VERSION:
+    rest = document.extra[EXTRA_KEY]
+    if not isinstance(rest, dict) or rest.get("version") != FORMAT_VERSION:
         raise ValueError("it was recorded in a format that this release does not know. Upgrade recovery-replay")
     kinds = {tool: (kind, argument) for kind, (tool, argument) in _TOOLS.items()}
     turns = []
@@ -159,10 +220,11 @@ def from_recording(document: Document) -> Trajectory:
                 raise ValueError(f"step {number} calls the unknown tool {call.function_name!r}. Restore the recording")
             kind, argument = kinds[call.function_name]
             result = results.get(call.tool_call_id, Result())
-            known = {"kind": kind, "text": call.arguments.get(argument), "output": result.content}
-            actions.append(Action.model_validate(call.extra | result.extra | known))
+            known: dict[str, Any] = {name: call.arguments[name] for name in ("path", "edits") if name in call.arguments}
+            known |= {"kind": kind, "text": call.arguments.get(argument) if argument else "", "output": result.content}
+            actions.append(Action(**(call.extra | result.extra | known)))
         turns.append(step.to_turn(actions, results.get(None, Result()).content))
     agent = document.agent
     return Trajectory.model_validate(
-        fields | {"agent": agent.name, "agent_version": agent.version, "model": agent.model_name, "turns": turns}
+        rest | {"agent": agent.name, "agent_version": agent.version, "model": agent.model_name, "turns": turns}
     )

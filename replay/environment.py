@@ -1,24 +1,21 @@
-"""A task's image and containers."""
+"""A task's containers."""
 
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from replay import bundled
-from replay.errors import BadInput
-from replay.task import Healthcheck, Task
-from replay.textfiles import read_text
-from sandboxes.base import BASE_IMAGE, ensure_base_image
-from sandboxes.dockerfile import translate
+from replay.images import task_image
+from replay.task import SOLUTION_KEYS, Healthcheck, Task
+from replay.textfiles import read_json, read_text
 from sandboxes.engine import Engine
-from sandboxes.errors import BuildFailed, SandboxError
-from sandboxes.images import build_by_content, pull_if_missing
+from sandboxes.errors import SandboxError
+from sandboxes.key_shell import KeyShell
 from sandboxes.sandbox import Completed, Sandbox, SandboxSpec, Upload, start_sandbox
 
 _LOG_DIRECTORIES = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
@@ -53,26 +50,6 @@ def find_download(script: str) -> str | None:
     return match[0] if match else None
 
 
-def resolve_env(task: Task, env: Mapping[str, str]) -> dict[str, str]:
-    """Harbor fills `${NAME}` from the host. Here no host variable enters a container, so only defaults apply."""
-    resolved = {}
-    for name, value in env.items():
-        template = re.fullmatch(r"\$\{(\w+)(?::-(.*))?\}", value)
-        if template and template[2] is None:
-            raise BadInput(
-                f"{task.path / 'task.toml'}: {name} reads the host variable {template[1]}, which no task may. "
-                f'Give it a value, or a default as in "${{{template[1]}:-value}}".'
-            )
-        resolved[name] = template[2] if template else value
-    return resolved
-
-
-def check_env(task: Task) -> None:
-    """Raise BadInput now, and not after a model has been paid, if the task's variables cannot be set."""
-    for table in (task.config.environment, task.config.verifier, task.config.solution):
-        resolve_env(task, table.env)
-
-
 def folder_uploads(folder: Path, target: str) -> dict[str, Upload]:
     """A task's folder as files for `Sandbox.upload`. Shell scripts become executable and lose Windows line ends."""
     ignore_file = folder / ".harborignore"
@@ -92,22 +69,6 @@ def folder_uploads(folder: Path, target: str) -> dict[str, Upload]:
     return uploads
 
 
-def task_image(engine: Engine, task: Task) -> str:
-    """The id of the task's image, which is built or pulled when first needed."""
-    config = task.config.environment
-    path = task.path / "environment/Dockerfile"
-    try:
-        dockerfile = None if config.docker_image else translate(read_text(path))
-        needed = dockerfile.base_images if dockerfile else [config.docker_image or ""]
-        if {BASE_IMAGE, f"{BASE_IMAGE}:latest"} & set(needed):
-            ensure_base_image(engine, bundled.BASE_DOCKERFILE)
-        if dockerfile is None:
-            return pull_if_missing(engine, needed[0])
-        return build_by_content(engine, dockerfile, path.parent, timeout_sec=config.build_timeout_sec)
-    except BuildFailed as error:
-        raise BuildFailed(f"{path if path.is_file() else task.path}: {error}") from error
-
-
 @contextmanager
 def start_task(
     engine: Engine, task: Task, network: Network, *, snapshot: str | None = None, hostname: str | None = None
@@ -118,7 +79,7 @@ def start_task(
         image=snapshot or task_image(engine, task),
         user=task.config.agent.user,
         workdir=config.workdir,
-        env=resolve_env(task, config.env),
+        env=task.resolve_env(config.env),
         hostname=hostname or SandboxSpec.hostname,
         network=network.for_agent(task),
         cpus=config.cpus,
@@ -126,7 +87,7 @@ def start_task(
         open_directories=_LOG_DIRECTORIES,
     )
     with start_sandbox(engine, spec) as sandbox:
-        if not snapshot and not (task.path / "environment/Dockerfile").is_file():
+        if not snapshot and task.image_folder == "environment" and not task.dockerfile.is_file():
             _copy_into_workdir(sandbox, task.path / "environment")
         if config.healthcheck:
             _wait_until_healthy(sandbox, config.healthcheck)
@@ -135,11 +96,23 @@ def start_task(
 
 def run_solution(sandbox: Sandbox, task: Task, timeout_sec: float) -> Completed:
     """Run the reference solution as Harbor does: in a new shell, in the working directory."""
+    if not (task.path / "solution/solve.sh").is_file():
+        return _type_solution(sandbox, task, time.monotonic() + timeout_sec)
     sandbox.upload(folder_uploads(task.path / "solution", "/solution"))
-    env = {"DEBIAN_FRONTEND": "noninteractive"} | resolve_env(task, task.config.solution.env)
+    env = {"DEBIAN_FRONTEND": "noninteractive"} | task.resolve_env(task.config.solution.env)
     sandbox.control.run("mkdir -p /logs/agent; chmod 777 /logs/agent")
     done = sandbox.run(f"/solution/solve.sh >{_SOLUTION_LOG} 2>&1", timeout_sec=timeout_sec, env=env)
     return Completed(sandbox.read(_SOLUTION_LOG) or done.output, done.exit_code)
+
+
+def _type_solution(sandbox: Sandbox, task: Task, deadline: float) -> Completed:
+    terminal = KeyShell(sandbox).terminal
+    for step in read_json(task.path / SOLUTION_KEYS):
+        terminal.type(step["keys"], named_key=True)
+        terminal.wait(min(deadline, time.monotonic() + max(1, step["wait_sec"])), lambda seen: seen.reading)
+    finished = terminal.wait(deadline, lambda seen: seen.reading)
+    terminal.flush()
+    return Completed("\n".join(terminal.screen.history()[1]).strip(), 0 if finished else None)
 
 
 def _copy_into_workdir(sandbox: Sandbox, folder: Path) -> None:

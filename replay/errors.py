@@ -15,5 +15,9 @@ class ModelServerError(ReplayError):
     """The model server failed, and retries did not help."""
 
 
+class AgentError(ReplayError):
+    """A user's own agent crashed, or did not start."""
+
+
 class ModelRefused(BadInput):
     """The server will not serve this model or this key. No trial can succeed, so the run stops."""

@@ -65,7 +65,7 @@ class FileHistory:
             manifest[path] = FileChange(state=change.after, action=max(steps, default=None), steps=steps)
             if path in texts and (clockless := masks.run_times(texts[path])) != texts[path]:
                 manifest[path].clockless_digest = _short_digest(clockless)
-        if not self._sandbox.processes.look(0, prompted=False).quiet:
+        if not self._sandbox.processes.is_quiet():
             time.sleep(_WATCH_SEC)
             for path, step in self._advance().items():
                 manifest.setdefault(path, FileChange(state=step.before)).in_use = True

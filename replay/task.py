@@ -4,18 +4,55 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from replay import bundled
 from replay.errors import BadInput
-from replay.textfiles import invalid, read_text, read_toml
+from replay.textfiles import invalid, read_json, read_text, read_toml
 
 NetworkMode = Literal["public", "no-network", "allowlist"]
 _CANARY = re.compile(r"\A(\s*(<!--.*canary.*-->|#.*canary.*)\n)+", re.IGNORECASE)
 _MEGABYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
+SOLUTION_KEYS = "solution/keys.json"
+"""A reference solution that is typed into a terminal, in place of solve.sh."""
+
+
+class Unsupported(BadInput):
+    """The task is sound, but cannot run here."""
+
+    def __init__(self, folder: Path, need: str, fix: str = "which is not supported. Leave it out.") -> None:
+        super().__init__(f"{folder}: the task needs {need}, {fix}")
+
+
+@dataclass(frozen=True)
+class HostOptions:
+    """What tasks may take from this machine, and how their images are made on it."""
+
+    image_map: tuple[tuple[str, str], ...] = ()
+    """Names that tasks use, in which `*` stands for any text, each with the image to take in its place."""
+    build_network: str | None = None
+    ca_bundle: Path | None = None
+    allow_env: tuple[str, ...] = ()
+
+    @property
+    def values(self) -> list[str]:
+        return [os.environ[name] for name in self.allow_env if name in os.environ]
+
+    def local_name(self, image: str) -> str:
+        return next((new for old, new in self.image_map if fnmatchcase(_full_name(image), _full_name(old))), image)
+
+
+NO_OPTIONS = HostOptions()
+
+
+def _full_name(image: str) -> str:
+    name = image.removeprefix("docker.io/").removeprefix("library/")
+    return name if re.search("[:@*]", name.rpartition("/")[2]) else f"{name}:latest"
 
 
 class _Table(BaseModel):
@@ -37,6 +74,9 @@ class EnvironmentConfig(_Table):
     cpus: PositiveFloat | None = None
     gpus: int | None = None
     memory_mb: PositiveInt | None = None
+    storage_mb: PositiveInt | None = None
+    """Not enforced, as few of Docker's storage drivers can."""
+    mcp_servers: list[Any] = []
     network_mode: NetworkMode = "public"
     workdir: str | None = None
     os: str = "linux"
@@ -51,13 +91,13 @@ class EnvironmentConfig(_Table):
         table = dict(table)
         if table.get("allow_internet") is False:
             table.setdefault("network_mode", "no-network")
-        if "memory" in table:
-            size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([GMK])I?B?\s*", str(table["memory"]).upper())
+        for old in sorted({"memory", "storage"} & table.keys()):
+            size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([GMK])I?B?\s*", str(table[old]).upper())
             if not size:
-                raise ValueError('memory must be a size such as "2G"')
+                raise ValueError(f'{old} must be a size such as "2G"')
             megabytes = int(float(size[1]) * _MEGABYTES[size[2]])
-            if table.setdefault("memory_mb", megabytes) != megabytes:
-                raise ValueError("memory and memory_mb disagree")
+            if table.setdefault(f"{old}_mb", megabytes) != megabytes:
+                raise ValueError(f"{old} and {old}_mb disagree")
         return table
 
 
@@ -67,13 +107,42 @@ class AgentConfig(_Table):
     network_mode: NetworkMode | None = None
 
 
+class Artifact(_Table):
+    source: str
+    exclude: list[str] = []
+    service: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: Any) -> Any:
+        return {"source": given} if isinstance(given, str) else given
+
+
+class Collect(_Table):
+    command: str
+    service: str | None = None
+    timeout_sec: PositiveFloat = 60
+    user: str | None = None
+
+
 class VerifierConfig(_Table):
     timeout_sec: PositiveFloat = 600
     user: str | None = None
     network_mode: NetworkMode | None = None
     env: dict[str, str] = {}
-    environment_mode: str | None = None
-    environment: dict[str, Any] | None = None
+    environment_mode: Literal["shared", "separate"] | None = None
+    environment: EnvironmentConfig | None = None
+    collect: list[Collect] = []
+
+    @property
+    def is_separate(self) -> bool:
+        return self.environment_mode == "separate" or self.environment is not None
+
+    @model_validator(mode="after")
+    def _one_mode(self) -> Self:
+        if self.environment_mode == "shared" and self.environment:
+            raise ValueError("a shared verifier cannot have an environment of its own")
+        return self
 
 
 class SolutionConfig(_Table):
@@ -94,6 +163,7 @@ class TaskConfig(_Table):
     agent: AgentConfig = AgentConfig()
     verifier: VerifierConfig = VerifierConfig()
     solution: SolutionConfig = SolutionConfig()
+    artifacts: list[Artifact] = []
     steps: list[Any] = Field(default_factory=list)
 
 
@@ -104,6 +174,36 @@ class Task(_Table):
     """Of the folder's content. Two tasks may share a name, but not this."""
     instruction: str
     config: TaskConfig
+    host: HostOptions = Field(default=NO_OPTIONS, exclude=True)
+    image_folder: str = Field(default="environment", exclude=True)
+
+    @property
+    def dockerfile(self) -> Path:
+        return self.path / self.image_folder / "Dockerfile"
+
+    def resolve_env(self, env: dict[str, str]) -> dict[str, str]:
+        """Harbor fills `${NAME}` from the host. Here it does so only for the names that the user allows."""
+        resolved = {}
+        for name, value in env.items():
+            if template := re.fullmatch(r"\$\{(\w+)(?::-(.*))?\}", value):
+                is_allowed = template[1] in self.host.allow_env
+                value = os.environ.get(template[1], template[2]) if is_allowed else template[2]
+                if value is None:
+                    fix = (
+                        "which is not set. Set it."
+                        if is_allowed
+                        else f"which needs your leave. Pass --allow-env {template[1]}."
+                    )
+                    raise Unsupported(self.path, f"{name}, and reads the host variable {template[1]} for it", fix)
+            resolved[name] = value
+        return resolved
+
+    def checked(self) -> Self:
+        """Raise now, and not after a model has been paid, if the task's variables cannot be set."""
+        config = self.config
+        for table in (config.environment, config.verifier, config.verifier.environment, config.solution):
+            self.resolve_env(table.env if table else {})
+        return self
 
     @property
     def summary(self) -> str:
@@ -111,35 +211,66 @@ class Task(_Table):
 
     @property
     def has_solution(self) -> bool:
-        return (self.path / "solution/solve.sh").is_file()
+        return any((self.path / name).is_file() for name in ("solution/solve.sh", SOLUTION_KEYS))
 
 
-def _digest(folder: Path) -> str:
+def folder_digest(folder: Path, paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
-    parts = [folder / "task.toml", folder / "instruction.md"]
-    parts += [path for name in ("environment", "tests", "solution") for path in sorted((folder / name).rglob("*"))]
-    for path in parts:
-        if path.is_file() and "__pycache__" not in path.parts:
-            with path.open("rb") as file:
-                digest.update(os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+    try:
+        for path in paths:
+            if path.is_file() and "__pycache__" not in path.parts:
+                with path.open("rb") as file:
+                    digest.update(os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+    except OSError as error:
+        raise BadInput(f"{error.filename}: cannot be read ({error.strerror}). Check its permissions.") from error
     return digest.hexdigest()[:16]
 
 
+def refuse_links_out(folder: Path, parts: Iterable[Path]) -> None:
+    """A link may lead to a file that the tasks of a set share, but not to any other file of the host."""
+    own = folder.resolve()
+    for path in (each for part in parts for each in (part, *part.rglob("*"))):
+        if path.is_symlink() and not (target := path.resolve()).is_relative_to(own):
+            is_in_set = len(list(islice(own.parent.glob("*/task.[ty][oa]ml"), 2))) > 1
+            is_beside = target.is_relative_to(own.parent) and "/." not in f"/{target.relative_to(own.parent)}"
+            if not (is_in_set and is_beside):
+                raise BadInput(f"{path}: this link leads out of the task's folder. Replace it with a copy of its file.")
+
+
 def _unsupported(folder: Path, config: TaskConfig) -> str | None:
-    environment, verifier = config.environment, config.verifier
+    verifier = config.verifier
+    environments = [config.environment, *filter(None, [verifier.environment])]
+    modes = [config.agent.network_mode, verifier.network_mode, *(each.network_mode for each in environments)]
+    services = [each.service for part in (config.artifacts, verifier.collect) for each in part]
+    built = ["environment", *["tests"] * verifier.is_separate]
     needs = {
-        "Docker Compose": any((folder / "environment").glob("docker-compose.y*ml")),
-        "several steps": bool(config.steps),
-        "a GPU": bool(environment.gpus),
-        "Windows containers": environment.os != "linux",
-        "a network allow-list": "allowlist"
-        in (environment.network_mode, config.agent.network_mode, verifier.network_mode),
-        "a separate verifier": verifier.environment_mode == "separate" or verifier.environment is not None,
+        "Docker Compose": any(file for name in built for file in (folder / name).glob("docker-compose.y*ml"))
+        or any(service not in (None, "main") for service in services),
+        "several steps (multi-step)": bool(config.steps),
+        "a GPU": any(each.gpus for each in environments),
+        "Windows containers": any(each.os != "linux" for each in environments),
+        "a network allow-list (allowlist)": "allowlist" in modes,
+        "MCP servers": bool(config.environment.mcp_servers),
     }
     return next((need for need, present in needs.items() if present), None)
 
 
-def load_task(folder: Path) -> Task:
+def _earlier_conversation(path: Path) -> str:
+    """A task may come with the conversation that led up to it, in ATIF."""
+    match read_json(path) if path.is_file() else {"steps": []}:
+        case {"steps": list(steps)}:
+            said = [
+                f"{step['source']}: {step['message']}"
+                for step in steps
+                if isinstance(step, dict)
+                and step.get("source") in ("user", "agent")
+                and isinstance(step.get("message"), str)
+            ]
+            return "\n\n".join(["The conversation so far:", *said, "Now:\n"]) if said else ""
+    raise BadInput(f"{path}: not an ATIF trajectory, as it has no `steps`. Correct or remove it.")
+
+
+def load_task(folder: Path, host: HostOptions = NO_OPTIONS) -> Task:
     if not (folder / "task.toml").is_file():
         raise BadInput(f"{folder}: not a task, as it has no task.toml. `replay tasks new` makes one.")
     try:
@@ -147,40 +278,26 @@ def load_task(folder: Path) -> Task:
     except ValidationError as error:
         raise invalid(folder / "task.toml", error) from error
     if need := _unsupported(folder, config):
-        raise BadInput(f"{folder}: the task needs {need}, which is not supported. Leave it out.")
-    required = ["instruction.md", "tests/test.sh"] + ["environment/Dockerfile"] * (not config.environment.docker_image)
-    for name in required:
+        raise Unsupported(folder, need)
+    own_image = config.verifier.environment and config.verifier.environment.docker_image
+    has_tests = own_image or (config.verifier.is_separate and (folder / "tests/Dockerfile").is_file())
+    required = ["instruction.md"] + ["tests/test.sh"] * (not has_tests)
+    for name in required + ["environment/Dockerfile"] * (not config.environment.docker_image):
         if not (folder / name).is_file():
             raise BadInput(f"{folder / name}: the file is missing, and a task needs it. Add it.")
+    # A build takes the links in its context as links.
+    copied = "environment/Dockerfile" if (folder / "environment/Dockerfile").is_file() else "environment"
+    refuse_links_out(
+        folder, [folder / name for name in ("instruction.md", "trajectory.json", "tests", "solution", copied)]
+    )
     instruction = _CANARY.sub("", read_text(folder / "instruction.md")).strip()
     if not instruction:
         raise BadInput(f"{folder / 'instruction.md'}: the file is empty. Write what the agent must do.")
+    instruction = _earlier_conversation(folder / "trajectory.json") + instruction
     folder = folder.resolve()
-    try:
-        digest = _digest(folder)
-    except OSError as error:
-        raise BadInput(f"{error.filename}: cannot be read ({error.strerror}). Check its permissions.") from error
+    parts = [folder / name for name in ("task.toml", "instruction.md", "trajectory.json")]
+    parts += [path for name in ("environment", "tests", "solution") for path in sorted((folder / name).rglob("*"))]
     name = (config.task.name or folder.name).rpartition("/")[2]
-    return Task(name=name, path=folder, digest=digest, instruction=instruction, config=config)
-
-
-def find_tasks(references: Iterable[str | Path]) -> list[Task]:
-    """Each reference is a task's folder, a folder of tasks, a bundled task's name, or `bundled` for all of those."""
-    folders: dict[Path, Path] = {}
-    for reference in references:
-        path = Path(reference)
-        if not path.exists():
-            path = bundled.TASKS if str(reference) == "bundled" else bundled.TASKS / path
-        if not path.exists():
-            raise BadInput(f"{reference}: no such folder or bundled task. `replay tasks list` shows the bundled ones.")
-        path = path.parent if path.name == "task.toml" else path
-        inside = [] if (path / "task.toml").is_file() else sorted(file.parent for file in path.glob("*/task.toml"))
-        folders |= {folder.resolve(): folder for folder in inside or [path]}
-    return [load_task(folder) for folder in folders.values()]
-
-
-def find_task(reference: str | Path) -> Task:
-    tasks = find_tasks([reference])
-    if len(tasks) > 1:
-        raise BadInput(f"{reference}: this folder holds {len(tasks)} tasks. Name one of them.")
-    return tasks[0]
+    return Task(
+        name=name, path=folder, digest=folder_digest(folder, parts), instruction=instruction, config=config, host=host
+    )

@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,14 @@ from pydantic import ValidationError
 
 from replay.errors import BadInput
 
+MAX_NESTING = 100
 _UNSTORABLE = re.compile("[\ud800-\udfff]")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class TooDeep(ValueError):
+    def __str__(self) -> str:
+        return f"it is nested more than {MAX_NESTING} levels deep, which is the limit"
 
 
 def read_text(path: Path) -> str:
@@ -34,15 +42,39 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path}: not valid TOML: {error}. Correct that line.") from error
 
 
+def parse_json(text: str) -> Any:
+    """Raises ValueError, and TooDeep as one kind of it."""
+    try:
+        return checked(json.loads(text, strict=False), text)
+    except RecursionError:
+        raise TooDeep from None
+
+
+def checked(value: Any, text: str) -> Any:
+    """The value that `text` was parsed to, made safe to walk and to store."""
+    if text.count("{") + text.count("[") > MAX_NESTING and _is_too_deep(value):
+        raise TooDeep
+    return without_surrogates(value) if _ESCAPED_SURROGATE.search(text) else value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [each for each in level if isinstance(each, dict | list)]
+        if not level:
+            return False
+        level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
 def read_json(path: Path) -> Any:
     text = read_text(path)
     if not text.strip():
         raise BadInput(f"{path}: the file is empty. Get a complete copy of it.")
     try:
-        return without_surrogates(json.loads(text, strict=False))
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg} at line {error.lineno}, column {error.colno}"
-        raise BadInput(f"{path}: not valid JSON: {cause}. It must be one whole JSON document.") from error
+        return parse_json(text)
+    except ValueError as error:
+        raise BadInput(f"{path}: not valid JSON: {error}. It must be one whole JSON document.") from error
 
 
 def without_surrogates(value: Any) -> Any:
@@ -52,7 +84,7 @@ def without_surrogates(value: Any) -> Any:
     if isinstance(value, list):
         return [without_surrogates(item) for item in value]
     if isinstance(value, dict):
-        return {key: without_surrogates(item) for key, item in value.items()}
+        return {without_surrogates(key): without_surrogates(item) for key, item in value.items()}
     return value
 
 
@@ -62,11 +94,12 @@ def invalid(path: Path, error: ValidationError) -> BadInput:
     return BadInput(f"{path}: `{where}`: {first['msg'].removeprefix('Value error, ')}. Correct that value.")
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        partial.write_text(text, encoding="utf-8")
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.writelines([text] if isinstance(text, str) else text)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,20 +1,41 @@
-"""A run's messages and actions, with what was observed. Every log format is converted to this."""
+"""A run's messages and actions, with what was observed. Every log format is converted to this.
 
+Actions and turns are slotted dataclasses, because a large log has hundreds of thousands of them.
+"""
+
+from dataclasses import field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
+from pydantic.dataclasses import dataclass
 
 from sandboxes.file_state import FileState
 
-Status = Literal["exited", "running", "timed_out"]
+Status = Literal["exited", "failed", "running", "timed_out"]
+"""`failed`: it exited with a code other than 0, and the log does not say which."""
+EditRules = Literal["exact", "claude-code", "pi", "openhands", "openhands-skills", "swe-editor", "swe-agent"]
+Shell = Literal["terminal", "commands", "lasting", "directory", "fresh"]
+FILE_KINDS = ("write", "edit", "patch")
 
 
-class Action(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """One change to a text file."""
 
-    kind: Literal["keys", "command"]
-    text: str
+    how: Literal["replace", "replace_all", "lines", "insert", "append", "undo"] = "replace"
+    old: str = ""
+    new: str = ""
+    first_line: int | None = None
+    """For `lines`, the first to replace; for `replace`, the first to search; for `insert`, the one to follow."""
+    last_line: int | None = None
+
+
+@dataclass(slots=True, config=ConfigDict(allow_inf_nan=False))
+class Action:
+    kind: Literal["keys", "command", "write", "edit", "patch"]
+    text: str = ""
+    """The keys, the command, the file's content or the patch."""
     named_key: bool = False
     """`text` names one key, such as `C-c`, and is not typed letter by letter."""
     wait_sec: NonNegativeFloat = 0
@@ -26,6 +47,27 @@ class Action(BaseModel):
     """None if the log does not show it. On a `terminal`, it is the screen after this and the preceding actions."""
     status: Status | None = None
     exit_code: int | None = None
+    path: str | None = None
+    edits: tuple[Edit, ...] = ()
+    rules: EditRules = "exact"
+    cwd: str | None = None
+    """Where it started, if the log says."""
+    aside: bool = False
+    """It ran in a shell of its own, and left the agent's as it was."""
+    tty: bool = False
+    """That shell had a terminal."""
+    job: str | None = None
+    """A command that went on in the background under this name, or keys that were sent to that command."""
+    kills: bool = False
+    """These keys stand for killing the job."""
+    ended_before: int | None = None
+    """The action before which the log shows that the job had ended."""
+
+    @property
+    def summary(self) -> str:
+        if self.kills:
+            return f"kill job {self.job}"
+        return f"{self.kind} {self.path}" if self.path else self.text
 
 
 class Usage(BaseModel):
@@ -37,22 +79,29 @@ class Usage(BaseModel):
     usd: float | None = None
 
 
-class Turn(BaseModel):
+@dataclass(slots=True)
+class Turn:
     source: Literal["system", "user", "agent"]
     message: str
     timestamp: datetime | None = None
     reasoning: str | None = None
-    actions: list[Action] = []
+    actions: list[Action] = field(default_factory=list)
     feedback: str | None = None
     """What the agent was told about a reply, or a part of it, that did not run."""
     usage: Usage | None = None
 
 
-class Skipped(BaseModel):
-    """A call that ran and may have changed state, but that cannot be replayed."""
+@dataclass(slots=True)
+class Skipped:
+    """A call that is not replayed, other than one that only reads."""
 
     tool: str
     before_action: int
+    reason: str = ""
+    diverges: bool = True
+    """It ran and may have changed state, so no replay can be faithful."""
+    call: dict[str, Any] | None = None
+    """Of an unknown tool: the arguments and the result, so that it can be mapped later."""
 
 
 class FileChange(BaseModel):
@@ -82,8 +131,11 @@ class Trajectory(BaseModel):
     task: str | None = None
     recovers: str | None = None
     """The id of the failure whose wreckage this run started in."""
-    shell: Literal["terminal", "commands"] = "commands"
-    """`terminal`: keys go to a login bash. `commands`: one lasting shell, and keys go to the program that it runs."""
+    shell: Shell = "commands"
+    """`terminal`: keys go to a login bash. `commands`: one lasting shell on a terminal, and keys go to its program.
+
+    The others have no terminal, and keep everything, only the directory, or nothing between commands.
+    """
     opening_keys: str = ""
     """Typed by the agent's harness before the first action."""
     hostname: str | None = None
@@ -92,8 +144,25 @@ class Trajectory(BaseModel):
     manifest: Manifest | None = None
     reward: float | None = None
     tests: dict[str, str] = {}
+    shell_assumed: bool = False
+    """The log does not say whether its shell lasted."""
+    interpreter: list[str] = ["/bin/bash", "-c"]
+    """What runs a command that gets a new shell."""
+    env: dict[str, str] = {}
+    workdir: str | None = None
+    instruction: str | None = None
+    commit: str | None = None
+    branch: str | None = None
+    error: str | None = None
+    """What went wrong around the run, as its harness recorded it."""
+    identity: str | None = None
+    """A digest of the run as the log has it. It does not depend on how tools are mapped, or on the run's reward."""
 
     @property
     def actions(self) -> list[Action]:
         """Action number n is at index n - 1."""
         return [action for turn in self.turns for action in turn.actions]
+
+    @property
+    def began(self) -> datetime | None:
+        return next((turn.timestamp for turn in self.turns if turn.timestamp), None)

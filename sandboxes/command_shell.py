@@ -29,6 +29,11 @@ class Outcome:
     shell_exited: bool = False
 
 
+def ansi_c_quote(text: str) -> str:
+    """One word for bash, on one line."""
+    return "$'" + text.replace("\0", "").replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
+
+
 class CommandShell:
     """One lasting bash that runs whole commands, exactly as written, on a terminal.
 
@@ -83,25 +88,27 @@ class CommandShell:
     def _finished(self) -> bool:
         return "exit" in self.terminal.notes
 
-    def run(self, command: str, timeout_sec: float) -> Outcome:
-        """Run a command, after ending whatever the last one left in the foreground."""
+    def run(self, command: str, timeout_sec: float, *, kill: bool = True) -> Outcome:
+        """Run a command, after ending whatever the last one left in the foreground.
+
+        Without `kill`, it is left running at the time limit.
+        """
         if self._running:
             self._stop_foreground()
         if self.terminal.look().shell is None or not self._sandbox.control.run(f"[[ -p {self._pipe} ]] && echo y"):
             self._replace_shell()
-        quoted = command.replace("\0", "").replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n")
         restore = f"(builtin exit {self._last_exit_code}) && :; " if self._last_exit_code else ""
         fd = _TERMINAL_FD
-        self._submit(f"{restore}builtin eval $'{quoted}' <&{fd} 2>&{fd} {fd}>&-")
-        return self._wait(timeout_sec)
+        self._submit(f"{restore}builtin eval {ansi_c_quote(command)} <&{fd} 2>&{fd} {fd}>&-")
+        return self._wait(timeout_sec, kill=kill)
 
-    def type(self, text: str, timeout_sec: float, *, named_key: bool = False) -> Outcome | None:
+    def type(self, text: str, timeout_sec: float, *, named_key: bool = False, kill: bool = True) -> Outcome | None:
         """Type into the program that the last command left running. None if there is none."""
         if not self._running:
             return None
         if not self._finished():
             self.terminal.type(text, named_key=named_key)
-        return self._wait(timeout_sec)
+        return self._wait(timeout_sec, kill=kill)
 
     def wait_longer(self, so_far: Outcome, timeout_sec: float) -> Outcome:
         """Give a program that seemed to wait for input more time to end by itself."""
@@ -109,7 +116,7 @@ class CommandShell:
         outcome = self._wait(timeout_sec)
         return replace(outcome, output=so_far.output + outcome.output)
 
-    def _wait(self, timeout_sec: float) -> Outcome:
+    def _wait(self, timeout_sec: float, *, kill: bool = True) -> Outcome:
         started = time.monotonic()
 
         def has_paused(seen: Activity) -> bool:
@@ -128,7 +135,7 @@ class CommandShell:
             self._running, self._last_exit_code = False, int(self.terminal.notes["exit"])
             return Outcome("exited", self._output(), self._last_exit_code)
         output = self._output()
-        if seen:
+        if seen or not kill:
             return Outcome("running", output)
         return Outcome("timed_out", output, shell_exited=not self._stop_foreground())
 

@@ -1,9 +1,9 @@
-"""Rewrites a Dockerfile's here-documents for the classic builder, the only one that docker-py can drive."""
+"""Rewrites a Dockerfile, here-documents and all, for the classic builder: the only one that docker-py can drive."""
 
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from sandboxes.errors import BuildFailed
@@ -83,7 +83,8 @@ def _assignments(keyword: str, arguments: str, values: dict[str, str]) -> dict[s
     return {name: _expand(value, values) for name, sign, value in (word.partition("=") for word in words) if sign}
 
 
-def translate(source: str) -> Dockerfile:
+def translate(source: str, rename: Callable[[str], str] = str, context_folder: str = "") -> Dockerfile:
+    """`rename` gives the image to use for each one that is named. `context_folder` is put before copied paths."""
     result = Dockerfile()
     values: dict[str, str] = {}
     stages = {"scratch"}
@@ -96,8 +97,20 @@ def translate(source: str) -> Dockerfile:
         elif keyword == "FROM":
             image, *alias = [word for word in arguments.split() if not word.startswith("--")] or [""]
             if image.lower() not in stages:
-                result.base_images.append(_expand(image, values))
+                result.base_images.append(rename(_expand(image, values)))
+                if result.base_images[-1] != _expand(image, values):
+                    arguments = " ".join([result.base_images[-1], *alias])
             stages |= {word.lower() for word in alias[1:]}
+        elif keyword in ("COPY", "ADD", "RUN"):
+            flags, rest = _split_flags(arguments)
+            for at, flag in enumerate(flags):
+                image = flag.removeprefix("--from=")
+                if image != flag and image.lower() not in stages and not image.isdigit():
+                    result.base_images.append(rename(_expand(image, values)))
+                    flags[at] = f"--from={result.base_images[-1]}"
+            if context_folder and keyword != "RUN" and not heredocs and "--from=" not in " ".join(flags):
+                rest = _moved_sources(rest, context_folder)
+            arguments = " ".join([*flags, rest])
         if not heredocs:
             result.text += f"{keyword} {arguments}\n"
         elif keyword == "RUN":
@@ -105,6 +118,21 @@ def translate(source: str) -> Dockerfile:
         else:
             result.text += _copy(arguments, heredocs, values, result)
     return result
+
+
+def _split_flags(arguments: str) -> tuple[list[str], str]:
+    """Without those that only make BuildKit faster."""
+    leading = re.findall(r"\A(?:--\S+\s+)*", arguments)[0]
+    flags = [flag for flag in leading.split() if not re.fullmatch(r"--link(=\w+)?|--mount=.*type=cache.*", flag)]
+    return flags, arguments.removeprefix(leading)
+
+
+def _moved_sources(paths: str, folder: str) -> str:
+    try:
+        *sources, target = json.loads(paths) if paths.startswith("[") else shlex.split(paths)
+    except ValueError:
+        return paths  # The builder gives the better message.
+    return json.dumps([*(each if "://" in each else f"{folder}/{each}" for each in sources), target])
 
 
 def _add_file(result: Dockerfile, name: str, content: str, mode: int) -> str:
@@ -133,4 +161,4 @@ def _copy(arguments: str, heredocs: list[_Heredoc], values: dict[str, str], resu
         content = each.content if re.search("[\"']", each.opener) else _expand(each.content, values)
         path = _add_file(result, each.name, content, int(chmod[1], 8) if chmod else 0o644)
         arguments = arguments.replace(each.opener, path, 1)
-    return f"COPY {re.sub(r'--chmod=[0-7]+|--link(=true)?', '', arguments)}\n"
+    return f"COPY {re.sub(r'--chmod=[0-7]+', '', arguments)}\n"

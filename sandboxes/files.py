@@ -19,7 +19,7 @@ NETWORK_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
 _KINDS: dict[str, Kind] = {"f": "file", "d": "directory", "l": "link"}
 
 
-class _ChunkReader(io.RawIOBase):
+class ChunkReader(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks, self._rest = chunks, memoryview(b"")
 
@@ -30,7 +30,8 @@ class _ChunkReader(io.RawIOBase):
         return count
 
 
-def _as_engine_spells(name: str) -> str:
+def engine_path(name: str) -> str:
+    """An archive entry's path, as the engine spells it."""
     return "/" + name.encode(errors="surrogateescape").decode(errors="replace").strip("/")
 
 
@@ -87,12 +88,12 @@ class Files:
         seen: dict[str, FileState] = {}
         with docker_errors("read the container's files"):
             chunks = self._sandbox.engine.patient_api.export(self._sandbox.name)
-            with tarfile.open(fileobj=_ChunkReader(iter(chunks)), mode="r|") as tar:
+            with tarfile.open(fileobj=ChunkReader(iter(chunks)), mode="r|") as tar:
                 for entry in tar:
-                    path = _as_engine_spells(entry.name)
+                    path = engine_path(entry.name)
                     mode, owner = f"{entry.mode & 0o7777:o}", f"{entry.uid}:{entry.gid}"
                     if entry.islnk():
-                        seen[path] = seen[_as_engine_spells(entry.linkname)]
+                        seen[path] = seen[engine_path(entry.linkname)]
                     elif entry.isfile():
                         content: Any = tar.extractfile(entry)
                         hashed = entry.size <= _MAX_HASHED_BYTES

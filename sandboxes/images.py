@@ -48,7 +48,7 @@ def pull_if_missing(engine: Engine, name: str) -> str:
         cause = str(error)
     if found := image_id(engine, name):
         return found
-    raise BuildFailed(f"The image {name} is not here and cannot be pulled ({cause}). Load or tag it locally.")
+    raise BuildFailed(f"The image {name} is not here and cannot be pulled ({cause}). Load it, or use --image-map.")
 
 
 def _context_paths(context: Path | None) -> list[str]:
@@ -96,6 +96,7 @@ def build(
     *,
     timeout_sec: float,
     arguments: Mapping[str, str] | None = None,
+    network: str | None = None,
 ) -> None:
     log: deque[str] = deque(maxlen=30)
     deadline = time.monotonic() + timeout_sec
@@ -113,6 +114,7 @@ def build(
                 decode=True,
                 labels={IMAGE_LABEL: tag},
                 buildargs=dict(arguments or {}),
+                network_mode=network,
                 timeout=max(1, round(timeout_sec)),
             )
             for event in events:
@@ -129,13 +131,15 @@ def build(
         raise
 
 
-def build_by_content(engine: Engine, dockerfile: Dockerfile, context: Path, *, timeout_sec: float) -> str:
+def build_by_content(
+    engine: Engine, dockerfile: Dockerfile, context: Path | None, *, timeout_sec: float, network: str | None = None
+) -> str:
     """The id of the image for this Dockerfile, context and these base images. It is built only once."""
     base_ids = [pull_if_missing(engine, name) for name in dockerfile.base_images]
     tag = f"{BUILT_REPOSITORY}:{_content_key(dockerfile, context, base_ids)}"
     with _building[tag]:
         if not image_id(engine, tag):
-            build(engine, tag, dockerfile, context, timeout_sec=timeout_sec)
+            build(engine, tag, dockerfile, context, timeout_sec=timeout_sec, network=network)
     return pull_if_missing(engine, tag)
 
 

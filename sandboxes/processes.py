@@ -49,6 +49,29 @@ class ProcessTable:
         self._preexisting = {1}
         self._listening_since: dict[int, float] = {}
 
+    def control_of(self, user: str) -> Control:
+        """A control shell with that user's rights. It does not count among the run's processes."""
+        if user not in self._controls:
+            self._controls[user] = self._open_control(user)
+        return self._controls[user]
+
+    def wait_until_quiet(self, deadline: float) -> bool:
+        """Until two looks in a row show that nothing the run started is working. False at the deadline."""
+        previous, pause_sec = None, 0.0002
+        while (left_sec := deadline - time.monotonic()) > 0:
+            seen = self.look(0, prompted=False)
+            if seen.quiet and seen.fingerprint == previous:
+                return True
+            previous = seen.fingerprint if seen.quiet else None
+            time.sleep(min(pause_sec, left_sec))
+            pause_sec = min(pause_sec * 1.5, 0.04)
+        return False
+
+    def is_quiet(self) -> bool:
+        """One look is not enough: between two short-lived children, a busy loop seems to rest."""
+        first, second = (self.look(0, prompted=False) for _ in range(2))
+        return first.quiet and second.quiet and first.fingerprint == second.fingerprint
+
     def wait_for_entrypoint(self, timeout_sec: float) -> None:
         """Wait until the entrypoint hands over to `sleep` or comes to rest. Its processes are not the run's."""
         deadline = time.monotonic() + timeout_sec
@@ -100,9 +123,7 @@ class ProcessTable:
         statuses = self._controls["0:0"].call("texts", *(f"/proc/{pid}/status" for pid in hidden))[1::2]
         ids = [re.search(r"^Uid:\s+(\d+).*\nGid:\s+(\d+)", status, re.MULTILINE) for status in statuses]
         for user in {f"{found[1]}:{found[2]}" for found in ids if found} - {"0:0"}:
-            if user not in self._controls:
-                self._controls[user] = self._open_control(user)
-            for pid, seen in self._read(self._controls[user]).items():
+            for pid, seen in self._read(self.control_of(user)).items():
                 if pid in hidden and Wait.HIDDEN not in seen.waits:
                     processes[pid].waits = seen.waits
         for pid in hidden:

@@ -93,6 +93,7 @@ class Sandbox:
         config = details["Config"]
         self.workdir: str = config["WorkingDir"] or "/"
         self.env: dict[str, str] = dict(entry.partition("=")[::2] for entry in config["Env"] or ())
+        self.image_user: str = config["User"]
         self.has_entrypoint = any(config["Entrypoint"] or ())
         self.volumes: list[str] = [mount["Destination"] for mount in details["Mounts"]]
         self.created_at = datetime.fromisoformat(details["Created"]).timestamp()

@@ -7,10 +7,10 @@ import pytest
 from builders import terminus_document, write_json, write_log, write_task
 
 from replay import atif, bundled
-from replay.environment import check_env
+from replay.api import find_tasks
 from replay.errors import BadInput
 from replay.importers import read_log
-from replay.task import find_tasks, load_task
+from replay.task import load_task
 
 SIMPLE = (["ls é\n"], "% ls é\n%")
 
@@ -94,10 +94,10 @@ def test_bundled_failures_say_where_they_come_from(path):
     [
         (b"", "is empty"),
         (b'{"steps": [', "not valid JSON"),
-        (b"\x1f\x8b\x08\xff", "not UTF-8"),
-        (b"[]", "no `steps`"),
+        (b"\x1f\x8b\x08\xff", "empty"),
+        (b"[]", "not an agent's log"),
         (b'{"steps": [{"source": "robot"}]}', "steps.0.source"),
-        (b'{"agent": {"name": "other"}, "steps": []}', "'other' cannot be replayed"),
+        (b'{"agent": {"name": "other"}, "steps": []}', "never ran anything"),
         (b'{"steps": [], "extra": {"recovery_replay": {"version": 99}}}', "Upgrade"),
         (json.dumps(terminus_document(([""], "%"))).encode(), "no action to replay"),
         (json.dumps(terminus_document(([(None, 1)], "%"))).encode(), "not text"),
@@ -141,7 +141,7 @@ def test_old_spellings_canaries_and_windows_files():
 )
 def test_an_unusable_task_is_refused_with_its_cause(options, message):
     with pytest.raises(BadInput, match=message):
-        check_env(load_task(write_task(**options)))
+        load_task(write_task(**options)).checked()
 
 
 def test_ways_to_name_tasks():

@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field
 
 from replay.agents.client import Message
+from replay.agents.transcript import SMALLEST_PART_CHARS, prompt
 from replay.textfiles import clip
-from replay.trajectory import Action, Trajectory
+from replay.trajectory import Trajectory
 
 _ROLE = "You work in a Linux shell to complete a task. Nobody will answer questions. "
 _WITH_TOOLS = (
@@ -16,12 +17,6 @@ _WITH_TOOLS = (
 _WITH_TEXT = (
     "Reply with one bash command in a fenced code block. You will see its output. "
     "When the task is finished, reply DONE."
-)
-# Small models copy the shape of what they are shown, so the transcript has the shape of a good reply and no tags.
-_RECOVERY = (
-    "Another agent tried the task below in this same environment, and failed. Its changes are still there. "
-    "This is what it ran and saw:\n\n{transcript}\n\n"
-    "That was the end of the failed attempt. Repair what it broke and complete the task.\n\nTask:\n{instruction}"
 )
 TOOLS: list[Message] = [
     {
@@ -58,39 +53,8 @@ TOOLS: list[Message] = [
     },
 ]
 
-MAX_OBSERVATION_CHARS = 10_000
-_SMALLEST_PART_CHARS = 200
 # On the low side, so that an estimate errs toward a shorter request.
 CHARS_PER_TOKEN = 3
-
-
-def describe_ending(action: Action) -> str:
-    if action.status == "running":
-        return "[still running, and waiting for input]"
-    if action.status == "timed_out":
-        return f"[timed out after {action.timeout_sec or action.wait_sec:g} s, and was killed]"
-    return "" if action.exit_code is None else f"[exit code {action.exit_code}]"
-
-
-def observation(action: Action, max_chars: int = MAX_OBSERVATION_CHARS) -> str:
-    return "\n".join(filter(None, [clip((action.output or "").strip("\n"), max_chars), describe_ending(action)]))
-
-
-def transcript(failure: Trajectory, max_chars: int | None = None) -> str:
-    """The failure's commands and outputs. To fit, outputs are cut first, and then the middle goes."""
-    part_chars = MAX_OBSERVATION_CHARS
-    while True:
-        entries = []
-        for action in failure.actions:
-            form = "```bash\n{}\n```" if action.kind == "command" else "[key] {}" if action.named_key else "[typed] {}"
-            entries += [form.format(clip(action.text.rstrip("\n"), part_chars))] if action.text else []
-            entries.append(observation(action, part_chars))
-        text = "\n".join(filter(None, entries))
-        if max_chars is None or len(text) <= max_chars:
-            return text
-        if part_chars <= _SMALLEST_PART_CHARS:
-            return clip(text, max_chars)
-        part_chars //= 2
 
 
 def size_chars(messages: list[Message]) -> int:
@@ -107,9 +71,7 @@ class Conversation:
     """Each is a reply with the answers to it, and is kept or dropped whole."""
 
     def opening(self, transcript_chars: int | None = None) -> list[Message]:
-        task = self.instruction
-        if self.failure:
-            task = _RECOVERY.format(transcript=transcript(self.failure, transcript_chars), instruction=task)
+        task = prompt(self.instruction, self.failure, transcript_chars)
         system = _ROLE + (_WITH_TOOLS if self.use_tools else _WITH_TEXT)
         return [{"role": "system", "content": system}, {"role": "user", "content": task}]
 
@@ -126,7 +88,7 @@ class Conversation:
             if size_chars(exchange + kept) > room:
                 share = room // len(exchange)
                 cut = [message | {"content": clip(message["content"] or "", share)} for message in exchange]
-                kept = kept or (cut if share >= _SMALLEST_PART_CHARS // 2 else [])
+                kept = kept or (cut if share >= SMALLEST_PART_CHARS // 2 else [])
                 break
             kept = exchange + kept
         return opening + kept
@@ -137,5 +99,5 @@ class Conversation:
         if size <= floor or (self.max_chars is not None and self.max_chars <= floor):
             return False
         spare = (min(size, self.max_chars or size) - floor) // 2
-        self.max_chars = floor + (spare if spare >= _SMALLEST_PART_CHARS else 0)
+        self.max_chars = floor + (spare if spare >= SMALLEST_PART_CHARS else 0)
         return True

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, Protocol
 
 from replay.agents.spec import Limits
+from replay.agents.transcript import prompt, transcript
+from replay.redaction import Vault
 from replay.task import Task
 from replay.trajectory import Action, Trajectory, Turn, Usage
 from sandboxes.command_shell import CommandShell, Outcome
@@ -15,6 +18,10 @@ from sandboxes.sandbox import Sandbox
 
 StopReason = Literal["done", "turns", "time", "tokens", "usd"]
 _UNLIMITED_SEC = 30 * 86_400
+
+
+class TimeUp(BaseException):
+    """Ends an agent that asks for more after its time. It is no Exception, so that its handlers pass it on."""
 
 
 class Agent(Protocol):
@@ -35,6 +42,7 @@ class Episode:
         failure: Trajectory | None = None,
         shell: CommandShell | None = None,
         shell_state: str = "",
+        vault: Vault | None = None,
     ) -> None:
         self.task = task
         self.sandbox = sandbox
@@ -47,13 +55,29 @@ class Episode:
         self.action_count = 0
         self.excused_sec = 0.0
         """Time lost to the model server's faults and to our own work. It does not count against the agent."""
-        self._inherited_shell, self._shell_state = shell, shell_state
+        self.shell_state = shell_state
+        self.vault = vault or Vault()
+        self.vault.allow(task.instruction)
+        self._inherited_shell = shell
         self._started = time.monotonic()
         self._last_action: tuple[Action, float] | None = None
 
     @cached_property
     def shell(self) -> CommandShell:
-        return self._inherited_shell or CommandShell(self.sandbox, self._shell_state)
+        return self._inherited_shell or CommandShell(self.sandbox, self.shell_state)
+
+    @property
+    def transcript(self) -> str:
+        """What the failed run did and saw. It is empty in a clean trial."""
+        return transcript(self.failure) if self.failure else ""
+
+    @property
+    def prompt(self) -> str:
+        """What the built-in agent is told: the task, and in a recovery the transcript."""
+        return self.prompt_within(None)
+
+    def prompt_within(self, transcript_chars: int | None) -> str:
+        return prompt(self.task.instruction, self.failure, transcript_chars)
 
     @property
     def elapsed_sec(self) -> float:
@@ -73,6 +97,16 @@ class Episode:
         self.turns.append(Turn(source=source, message=message, timestamp=datetime.now(UTC)))
         return self.turns[-1]
 
+    def record(self, message: str = "", **usage: float) -> None:
+        """Note one call to a model, with any of `input_tokens`, `cached_tokens`, `output_tokens` and `usd`."""
+        self.say("agent", message).usage = Usage.model_validate(usage)
+
+    def run(self, command: str, timeout_sec: float | None = None) -> Outcome:
+        """Run a command in the lasting shell. After the time limit this raises, and the trial is graded."""
+        if self.left_sec <= 0:
+            raise TimeUp
+        return self.act("command", command, timeout_sec) or Outcome("exited", "")
+
     def act(self, kind: Literal["command", "keys"], text: str, timeout_sec: float | None = None) -> Outcome | None:
         """Run a command or type, and record it in the latest turn. None if there is no program to type into."""
         timeout_sec = round(max(0.1, min(timeout_sec or self.limits.command_timeout_sec, self.left_sec)), 3)
@@ -80,21 +114,26 @@ class Episode:
         shell = self.shell
         self.finish()
         began = time.monotonic()
+        self.vault.allow(text)
+        real = self.vault.restore(text)
         outcome = (
-            shell.run(text, timeout_sec) if kind == "command" else shell.type(text, timeout_sec, named_key=named_key)
+            shell.run(real, timeout_sec) if kind == "command" else shell.type(real, timeout_sec, named_key=named_key)
         )
         if outcome:
+            hidden = self.vault.hide(outcome.output)
+            outcome = outcome if self.limits.show_secrets else replace(outcome, output=hidden)
             action = Action(
                 kind=kind,
                 text=text,
                 named_key=named_key,
                 wait_sec=round(time.monotonic() - began, 3),
                 timeout_sec=timeout_sec,
-                output=outcome.output,
+                output=hidden,
                 status=outcome.status,
                 exit_code=outcome.exit_code,
             )
-            self.turns[-1].actions.append(action)
+            is_replying = self.turns and self.turns[-1].source == "agent"
+            (self.turns[-1] if is_replying else self.say("agent", "")).actions.append(action)
             self.action_count += 1
             ended = time.monotonic()
             self._last_action = action, ended

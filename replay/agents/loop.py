@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Literal
 
 from replay.agents.client import ContextOverflow, Message, ModelClient, ToolsRefused
-from replay.agents.conversation import CHARS_PER_TOKEN, TOOLS, Conversation, observation, size_chars
+from replay.agents.conversation import CHARS_PER_TOKEN, TOOLS, Conversation, size_chars
 from replay.agents.episode import Episode, StopReason
 from replay.agents.replies import Reply, ToolCall, parse_text
 from replay.agents.spec import Model
+from replay.agents.transcript import observation
 from replay.errors import ModelServerError
 
 _NO_COMMAND = "Nothing ran. Reply with one bash command in a fenced code block, or with DONE if the task is finished."
@@ -143,7 +144,7 @@ class _Loop:
         if outcome is None:
             return self._refuse("Nothing was typed: no program is running. Use `bash` to run a command.")
         restarted = "\n[The shell exited. The next command runs in a new one.]" * outcome.shell_exited
-        return observation(self._episode.turns[-1].actions[-1]) + restarted
+        return observation(replace(self._episode.turns[-1].actions[-1], output=outcome.output)) + restarted
 
     def _follow_text(self, reply: Reply) -> bool:
         parsed = parse_text(reply.text, cut_short=reply.cut_short)

@@ -16,6 +16,8 @@ class Limits:
     """Input and output together, over all turns."""
     max_usd: float | None = None
     command_timeout_sec: float = 60
+    show_secrets: bool = False
+    """The agent sees the secrets in its commands' output, and not placeholders."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,24 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Command:
+    """An agent's own program, as a shell command to run in the container."""
+
+    text: str
+    env: tuple[str, ...] = ()
+    """The names of the host's variables that it gets."""
+
+    @property
+    def name(self) -> str:
+        from replay.secrets import redact
+
+        return redact(self.text)
+
+
+@dataclass(frozen=True)
 class AgentSpec:
-    agent: Model | str
-    """A model, or one of BASELINES."""
+    agent: Model | Command | str
+    """As text: one of BASELINES, or `module:Class`."""
     limits: Limits = field(default_factory=Limits)
 
     @property

@@ -9,32 +9,21 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from replay import bundled
-from replay.agents.spec import BASELINES, AgentSpec, Model
-from replay.api.failures import Failure, Reproduction, describe, load_failure, warn_if_offline
+from replay.agents.plugins import host_variables, load_class
+from replay.agents.spec import BASELINES, AgentSpec, Command, Model
+from replay.api.failures import Reproduction, Skip, choose_failures, describe, replay_all
 from replay.api.settings import DEFAULTS, Settings, run_stage
-from replay.environment import check_env, find_download
+from replay.environment import find_download
 from replay.errors import BadInput
-from replay.reproduce.cache import WreckageCache
-from replay.reproduce.wreckage import Wreckage
 from replay.store import Store, TrialRecord
-from replay.task import Task, find_tasks
+from replay.task import Task
+from replay.tasksets import load_set
 from replay.trajectory import Usage
 from replay.trials.result import TrialResult
 from replay.trials.trial import Recovery, TrialSpec, run_trial
 from sandboxes.engine import Engine
-from sandboxes.errors import SandboxError
 
 log = logging.getLogger("replay")
-
-
-class Skip(BaseModel):
-    """Something that was asked for and not scored."""
-
-    failure: str | None = None
-    task: str
-    reason: str
-    fault: bool = False
-    """Docker or the verifier failed."""
 
 
 class RunReport(BaseModel):
@@ -61,8 +50,12 @@ def _check_agents(agents: Sequence[AgentSpec], attempts: int) -> None:
                 and price_usd(spec.agent, Usage(input_tokens=1, output_tokens=1)) is None
             ):
                 raise BadInput(f"--max-usd cannot be kept, as {spec.name} has no known price. Give one with --price.")
+        elif isinstance(spec.agent, Command):
+            host_variables(spec.agent)
+        elif ":" in spec.agent:
+            load_class(spec.agent)
         elif spec.agent not in BASELINES:
-            raise BadInput(f"There is no agent {spec.agent!r}. Choose oracle or nop, or name a model with --model.")
+            raise BadInput(f"There is no agent {spec.agent!r}. Choose oracle, nop or module:Class, or use --model.")
 
 
 def _plan(
@@ -70,7 +63,8 @@ def _plan(
 ) -> tuple[list[TrialSpec], list[Skip]]:
     specs, skipped = [], []
     for task, recovery in starts:
-        script = (task.path / "tests/test.sh").read_text(encoding="utf-8", errors="replace")
+        scripts = (task.path / "tests").glob("*test*.sh")
+        script = "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in scripts)
         if (download := find_download(script)) and not settings.network.for_verifier(task):
             log.warning("The verifier of %s runs `%s`, and may need --verifier-network.", task.name, download)
         for agent in agents:
@@ -86,10 +80,12 @@ def _plan(
 
 def _run(store: Store, engine: Engine, kind: str, specs: Sequence[TrialSpec], settings: Settings) -> RunReport:
     agents = {spec.agent: asdict(spec.agent) for spec in specs}
-    for stored in agents.values():
-        if isinstance(stored["agent"], dict):
-            # A URL may hold a password or a key.
+    for agent, stored in agents.items():
+        # A URL or a command may hold a password or a key.
+        if isinstance(agent.agent, Model):
             del stored["agent"]["base_url"]
+        elif isinstance(agent.agent, Command):
+            stored["agent"]["text"] = agent.name
     run_id = store.add_run(kind, {"agents": list(agents.values()), "network": asdict(settings.network)})
     trials: dict[int, TrialRecord] = {}
     warned: set[str] = set()
@@ -108,32 +104,13 @@ def solve(
     tasks: Sequence[str | Path], agents: Sequence[AgentSpec], *, attempts: int = 1, settings: Settings = DEFAULTS
 ) -> RunReport:
     """Run each agent on each task in fresh containers. Runs that act and get no reward are stored as failures."""
-    loaded = find_tasks(tasks)
-    for task in loaded:
-        check_env(task)
-    _check_agents(agents, attempts)
-    specs, skipped = _plan([(task, None) for task in loaded], agents, attempts, settings)
     store = Store(settings.home)
+    found = load_set(tasks, settings.workspace, settings.host)
+    _check_agents(agents, attempts)
+    specs, skipped = _plan([(task, None) for task in found.tasks], agents, attempts, settings)
+    skipped += [Skip(task=folder.name, reason=str(error)) for folder, error in found.refused]
     with Engine() as engine:
         return _run(store, engine, "solve", specs, settings).model_copy(update={"skipped": skipped})
-
-
-def _choose_failures(
-    store: Store, references: Sequence[str | Path], task: str | Path | None
-) -> tuple[list[Failure], list[Skip]]:
-    if references:
-        return list({each.id: each for each in (load_failure(store, name, task) for name in references)}.values()), []
-    records = store.failures()
-    if task or not records:
-        cause = "--task goes with a log or an id" if task else f"{store.home} holds no failures"
-        raise BadInput(f"{cause}. Name a log with --task, or record failures with `replay solve`.")
-    failures, skipped = [], []
-    for record in records:
-        try:
-            failures.append(load_failure(store, record.id))
-        except BadInput as error:
-            skipped.append(Skip(failure=record.id, task=record.task, reason=str(error)))
-    return failures, skipped
 
 
 def recover(
@@ -151,33 +128,15 @@ def recover(
     """
     _check_agents(agents, attempts)
     store = Store(settings.home)
-    chosen, skipped = _choose_failures(store, failures, task)
-    wreckages: dict[str, tuple[Wreckage, bool]] = {}
-
-    def replay(failure: Failure) -> tuple[Wreckage, bool] | SandboxError:
-        warn_if_offline(failure, settings.network)
-        try:
-            return cache.get(failure.task, failure.trajectory)
-        except SandboxError as error:
-            return error
-
-    def keep(failure: Failure, result: tuple[Wreckage, bool] | SandboxError) -> None:
-        if isinstance(result, SandboxError):
-            skipped.append(Skip(failure=failure.id, task=failure.task.name, reason=str(result), fault=True))
-        else:
-            store.set_wreckage(failure.id, result[0])
-            wreckages[failure.id] = result
-
+    chosen, skipped = choose_failures(store, failures, task, settings)
     with Engine() as engine:
-        cache = WreckageCache(store.cache_folder, engine, settings.network)
-        run_stage(settings, "Replaying", chosen, replay, keep)
+        replayed, faults = replay_all(store, engine, chosen, settings)
+        skipped += faults
         starts, verdicts = [], []
-        for failure in (each for each in chosen if each.id in wreckages):
-            wreckage, cached = wreckages[failure.id]
+        for failure, wreckage, cached in replayed:
             verdicts.append(describe(failure, wreckage, cached=cached))
             if wreckage.exclusion and not force:
-                fault = wreckage.grade.status == "error"
-                skipped.append(Skip(failure=failure.id, task=failure.task.name, reason=wreckage.exclusion, fault=fault))
+                skipped.append(Skip.of(failure, wreckage.exclusion, fault=wreckage.grade.status == "error"))
             else:
                 starts.append((failure.task, Recovery(failure.id, failure.trajectory, wreckage)))
         specs, unplanned = _plan(starts, agents, attempts, settings)

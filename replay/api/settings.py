@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from replay.environment import OFFLINE, Network
+from replay.importers import NO_MAPPING, ToolMap
+from replay.task import NO_OPTIONS, HostOptions
 from replay.trials.executor import run_parallel
 
 Job = TypeVar("Job")
@@ -20,6 +22,13 @@ class Settings:
     workers: int = 4
     on_progress: Callable[[str, int, int], None] | None = None
     """Called with a stage's name, the jobs done and the jobs in all."""
+    host: HostOptions = NO_OPTIONS
+    tools: ToolMap = field(default_factory=lambda: NO_MAPPING)
+
+    @property
+    def workspace(self) -> Path:
+        """For the tasks that are fetched, converted or made."""
+        return self.home / "tasks"
 
 
 DEFAULTS = Settings()

@@ -3,10 +3,9 @@
 from pydantic import BaseModel
 
 from replay.api.settings import DEFAULTS, Settings
-from replay.errors import BadInput
 from replay.importers import read_trajectory
 from replay.store import FailureRecord, Store, TrialRecord
-from replay.trajectory import Action, Manifest
+from replay.trajectory import Action, Manifest, Skipped
 
 
 class Shown(BaseModel):
@@ -16,6 +15,7 @@ class Shown(BaseModel):
     failure: FailureRecord | None = None
     trials: list[TrialRecord] = []
     actions: list[Action] = []
+    skipped: list[Skipped] = []
     manifest: Manifest | None = None
 
 
@@ -26,9 +26,7 @@ def list_failures(settings: Settings = DEFAULTS) -> list[FailureRecord]:
 def show(reference: str, settings: Settings = DEFAULTS) -> Shown:
     """`reference` is the id of a failure, a trial or a run, or the beginning of one."""
     store = Store(settings.home)
-    found = store.resolve(reference)
-    if found is None:
-        raise BadInput(f"{reference}: no such failure, trial or run in {store.home}. `replay failures` lists ids.")
+    found = store.require(reference)
     shown = Shown(id=found, failure=next(iter(store.failures(found)), None))
     if shown.failure:
         shown.trials, path = store.trials(failure_id=found, kind="recovery"), shown.failure.trajectory
@@ -37,5 +35,5 @@ def show(reference: str, settings: Settings = DEFAULTS) -> Shown:
     else:
         return Shown(id=found, trials=trials or store.trials(run_id=found))
     trajectory = read_trajectory(path)
-    shown.actions, shown.manifest = trajectory.actions, trajectory.manifest
+    shown.actions, shown.skipped, shown.manifest = trajectory.actions, trajectory.skipped, trajectory.manifest
     return shown

@@ -1,5 +1,6 @@
 """Making tasks, and proving that they grade correctly."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from functools import partial
@@ -10,9 +11,9 @@ from pydantic import BaseModel
 from replay import bundled
 from replay.agents.spec import BASELINES, AgentSpec
 from replay.api.settings import DEFAULTS, Settings, run_stage
-from replay.environment import check_env
 from replay.errors import BadInput
-from replay.task import Task, find_tasks, load_task
+from replay.task import Task, load_task
+from replay.tasksets import load_set
 from replay.textfiles import clip
 from replay.trials.result import TrialResult
 from replay.trials.trial import TrialSpec, run_trial
@@ -43,9 +44,8 @@ def _problem(agent: str, result: TrialResult | None) -> str | None:
 
 def check_tasks(tasks: Sequence[str | Path], settings: Settings = DEFAULTS) -> list[TaskCheck]:
     """The reference solution must score 1, and doing nothing 0. Nothing is stored."""
-    loaded = find_tasks(tasks)
-    for task in loaded:
-        check_env(task)
+    named = load_set(tasks, settings.workspace, settings.host)
+    loaded = named.tasks
     specs = [
         TrialSpec(task, AgentSpec(agent), network=settings.network)
         for agent in BASELINES
@@ -67,7 +67,18 @@ def check_tasks(tasks: Sequence[str | Path], settings: Settings = DEFAULTS) -> l
         checks.append(
             TaskCheck(task=task.name, path=task.path, oracle=oracle, nop=nop, ok=not problems, problems=problems)
         )
-    return checks
+    return checks + [
+        TaskCheck(task=folder.name, path=folder, oracle=None, nop=None, ok=False, problems=[str(error)])
+        for folder, error in named.refused
+    ]
+
+
+def find_tasks(tasks: Sequence[str | Path], settings: Settings = DEFAULTS) -> list[Task]:
+    """Each is a folder, a git URL, a bundled task's name, or `bundled`. Those that cannot run are left out."""
+    named = load_set(tasks, settings.workspace, settings.host, to_run=False)
+    for _, error in named.refused:
+        logging.getLogger("replay").warning("%s", error)
+    return named.tasks
 
 
 def new_task(folder: Path) -> Task:

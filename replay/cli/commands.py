@@ -2,14 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from replay import __version__
+from replay.cli import exchange
 from replay.cli.config import read_defaults
 from replay.cli.options import Agents, Common, Containers
-from replay.cli.running import FAULT, NEGATIVE, command, reporting_errors
+from replay.cli.running import FAULT, NEGATIVE, command, print_result, reporting_errors
 
 if TYPE_CHECKING:
     from replay.api import RunReport
@@ -19,7 +20,7 @@ app = typer.Typer(
 )
 tasks_app = typer.Typer(no_args_is_help=True, help="List, check and make tasks.")
 
-_TASKS_HELP = "Task folders, folders of tasks, names of bundled tasks, or `bundled` for all of those."
+_TASKS_HELP = "Task folders, folders of tasks, git URLs, names of bundled tasks, or `bundled` for all of those."
 _FAILURE_HELP = "A stored id, or a log's path with --task."
 Failure = Annotated[str, typer.Argument(help=_FAILURE_HELP)]
 SomeTasks = Annotated[list[str] | None, typer.Argument(help=f"{_TASKS_HELP} By default the bundled ones.")]
@@ -46,18 +47,8 @@ def _root(
         context.default_map = read_defaults(context)
 
 
-def _print(options: Common, view: str, result: Any, key: str | None = None, **more: object) -> None:
-    """Print through the function of `views` with that name, or as JSON, where a list goes under `key`."""
-    from replay.cli import console, views
-
-    if options.json:
-        console.print_json({key: result, **more} if key else result)
-    else:
-        getattr(views, view)(result)
-
-
 def _report_run(options: Common, report: "RunReport") -> int:
-    _print(options, "run", report)
+    print_result(options, "run", report)
     if any(trial.status == "error" for trial in report.trials) or any(skip.fault for skip in report.skipped):
         return FAULT
     return 0 if report.trials else NEGATIVE
@@ -86,6 +77,9 @@ def solve(
     return _report_run(options, api.solve(tasks, agents.specs(), attempts=attempts, settings=options.settings()))
 
 
+app.command("import")(exchange.import_logs)
+
+
 @app.command()
 @command
 def reproduce(
@@ -98,7 +92,7 @@ def reproduce(
     from replay import api
 
     result = api.reproduce(failure, task=task, fresh=fresh, settings=options.settings())
-    _print(options, "reproduction", result)
+    print_result(options, "reproduction", result)
     return NEGATIVE if result.fidelity == "diverged" else FAULT if result.verifier_error else 0
 
 
@@ -145,7 +139,7 @@ def failures(options: Common) -> int:
     """List the stored failures."""
     from replay import api
 
-    _print(options, "failures", api.list_failures(options.settings()), "failures")
+    print_result(options, "failures", api.list_failures(options.settings()), "failures")
     return 0
 
 
@@ -155,8 +149,11 @@ def show(id: Annotated[str, typer.Argument(help="The id of a failure, a trial or
     """Explain a stored failure, trial or run."""
     from replay import api
 
-    _print(options, "shown", api.show(id, options.settings()))
+    print_result(options, "shown", api.show(id, options.settings()))
     return 0
+
+
+app.command("export")(exchange.export)
 
 
 @tasks_app.command("list")
@@ -165,7 +162,7 @@ def list_tasks(options: Common, tasks: SomeTasks = None) -> int:
     """List tasks."""
     from replay import api
 
-    _print(options, "tasks", api.find_tasks(tasks or ["bundled"]), "tasks")
+    print_result(options, "tasks", api.find_tasks(tasks or ["bundled"], options.settings()), "tasks")
     return 0
 
 
@@ -177,7 +174,7 @@ def check_tasks(options: Containers, tasks: SomeTasks = None) -> int:
 
     checks = api.check_tasks(tasks or ["bundled"], options.settings())
     passed = all(check.ok for check in checks)
-    _print(options, "task_checks", checks, "tasks", ok=passed)
+    print_result(options, "task_checks", checks, "tasks", ok=passed)
     return 0 if passed else NEGATIVE
 
 
@@ -187,7 +184,7 @@ def new_task(folder: Annotated[Path, typer.Argument(help="The folder to make.")]
     """Make a small working task to edit."""
     from replay import api
 
-    _print(options, "new_task", api.new_task(folder))
+    print_result(options, "new_task", api.new_task(folder))
     return 0
 
 
@@ -205,7 +202,7 @@ def doctor(
 
     checks = api.doctor(build=build, settings=options.settings())
     ready = all(check.ok for check in checks if check.required)
-    _print(options, "machine_checks", checks, "checks", ok=ready)
+    print_result(options, "machine_checks", checks, "checks", ok=ready)
     return 0 if ready else FAULT
 
 
@@ -217,5 +214,5 @@ def clean(
     """Remove our leftover containers and cached images. Results stay."""
     from replay import api
 
-    _print(options, "cleaned", api.clean(base=base, settings=options.settings()))
+    print_result(options, "cleaned", api.clean(base=base, settings=options.settings()))
     return 0

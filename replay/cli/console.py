@@ -1,5 +1,6 @@
 """Printing. Results go to stdout, and progress and messages to stderr. Text from logs is never markup."""
 
+import dataclasses
 import json
 import logging
 import re
@@ -46,8 +47,15 @@ def traceback(*, when: bool) -> None:
 def print_json(value: Any) -> None:
     from pydantic_core import to_jsonable_python
 
+    def plain(item: Any) -> Any:
+        """One level at a time, so that a large import is never held twice."""
+        if dataclasses.is_dataclass(item):
+            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+        return to_jsonable_python(item)
+
     progress.stop()
-    print(json.dumps(to_jsonable_python(value), indent=2))
+    json.dump(value, sys.stdout, indent=2, default=plain)
+    print()
 
 
 def cell(value: object) -> str:

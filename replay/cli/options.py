@@ -1,12 +1,14 @@
 """Groups of options that several commands share."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from replay.agents.spec import AgentSpec, Limits, Model
+from replay.agents.spec import AgentSpec, Command, Limits, Model
+from replay.cli.config import read_tools
 from replay.errors import BadInput
 
 if TYPE_CHECKING:
@@ -34,25 +36,61 @@ class Common:
 
 
 @dataclass(frozen=True)
-class Containers(Common):
+class Loading(Common):
+    """For commands that read logs."""
+
+    def settings(self) -> "Settings":
+        return replace(super().settings(), tools=read_tools())
+
+
+def _host_option(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="This machine")
+
+
+@dataclass(frozen=True)
+class Containers(Loading):
     network: Annotated[bool, typer.Option(help="Give containers a network. Replayed commands reach real hosts.")] = (
         False
     )
     verifier_network: Annotated[bool, typer.Option(help="Give containers a network for grading alone.")] = False
     workers: Annotated[int, typer.Option("--workers", "-j", min=1, help="Trials or replays at once.")] = 4
+    image_map: Annotated[
+        list[str] | None, _host_option("Use this image where a task names that one.", "NAME=LOCAL")
+    ] = None
+    build_network: Annotated[str | None, _host_option("For image builds: none, host or a Docker network.", "NAME")] = (
+        None
+    )
+    ca_bundle: Annotated[Path | None, _host_option("Certificates for images to trust.", "FILE")] = None
+    allow_env: Annotated[list[str] | None, _host_option("A host variable that tasks may read.", "NAME")] = None
 
     def settings(self) -> "Settings":
-        from replay.api import Network, Settings
+        from replay.api import HostOptions, Network
         from replay.cli.console import progress
 
         network = Network(self.network, self.verifier_network)
-        return Settings(self.home.expanduser(), network, self.workers, progress.update)
+        pairs = [(old.strip(), new.strip()) for old, _, new in (each.partition("=") for each in self.image_map or ())]
+        if wrong := [old for old, new in pairs if not re.fullmatch(r"\S+ [\w./:@-]+", f"{old} {new}")]:
+            raise BadInput(f"--image-map {wrong[0]}: write it as NAME=LOCAL, as in ubuntu:22.04=my-ubuntu.")
+        if self.ca_bundle and not self.ca_bundle.expanduser().is_file():
+            raise BadInput(f"--ca-bundle {self.ca_bundle}: no such file. Name a file of PEM certificates.")
+        bundle = self.ca_bundle and self.ca_bundle.expanduser()
+        host = HostOptions(tuple(pairs), self.build_network, bundle, tuple(self.allow_env or ()))
+        return replace(
+            super().settings(), network=network, workers=self.workers, on_progress=progress.update, host=host
+        )
 
 
 @dataclass(frozen=True)
 class Agents:
     model: Annotated[list[str] | None, _agent_option("A model's name on the server. Repeat for several.")] = None
-    agent: Annotated[list[str] | None, _agent_option("A baseline: oracle or nop. Repeat for both.")] = None
+    agent: Annotated[
+        list[str] | None, _agent_option("oracle, nop, or module:Class of your own. Repeat for several.")
+    ] = None
+    agent_command: Annotated[
+        list[str] | None, _agent_option("An agent's program, to run in the container.", metavar="CMD")
+    ] = None
+    agent_env: Annotated[list[str] | None, _agent_option("A host variable for that program.", metavar="NAME")] = None
+    show_secrets: Annotated[bool, _agent_option("Let the agent see secrets in its commands' output.")] = False
     base_url: Annotated[str | None, _agent_option("An OpenAI-compatible server.", envvar="OPENAI_BASE_URL")] = None
     api_key_env: Annotated[str, _agent_option("The variable that holds the key.")] = Model.api_key_env
     temperature: Annotated[float | None, _agent_option("By default the server's.", min=0)] = None
@@ -72,7 +110,9 @@ class Agents:
     )
 
     def specs(self) -> list[AgentSpec]:
-        limits = Limits(self.max_turns, self.timeout_sec, self.max_tokens, self.max_usd, self.command_timeout_sec)
+        limits = Limits(
+            self.max_turns, self.timeout_sec, self.max_tokens, self.max_usd, self.command_timeout_sec, self.show_secrets
+        )
         models = [
             Model(
                 name,
@@ -87,7 +127,8 @@ class Agents:
             )
             for name in self.model or ()
         ]
-        agents: list[Model | str] = [*models, *(self.agent or ())]
+        commands = [Command(text, tuple(self.agent_env or ())) for text in self.agent_command or ()]
+        agents: list[Model | Command | str] = [*models, *(self.agent or ()), *commands]
         return [AgentSpec(agent, limits) for agent in dict.fromkeys(agents)]
 
     def _prices(self) -> tuple[float, float] | None:

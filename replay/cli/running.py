@@ -16,7 +16,7 @@ from replay.cli.options import Common
 from replay.errors import ReplayError
 from sandboxes.errors import SandboxError
 
-NEGATIVE, FAULT, INTERRUPTED = 1, 3, 130
+NEGATIVE, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
 
 
 def _interrupt_once(*_: object) -> None:
@@ -48,6 +48,16 @@ def reporting_errors(*, as_json: bool, debug: bool) -> Iterator[None]:
     if as_json:
         console.print_json({"error": message})
     raise typer.Exit(exit_code)
+
+
+def print_result(options: Common, view: str, result: Any, key: str | None = None, **more: object) -> None:
+    """Print through the function of `views` with that name, or as JSON, where a list goes under `key`."""
+    from replay.cli import console, views
+
+    if options.json:
+        console.print_json({key: result, **more} if key else result)
+    else:
+        getattr(views, view)(result)
 
 
 def command(function: Callable[..., int]) -> Callable[..., None]:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from statistics import fmean
 from textwrap import indent
 
-from replay.agents.conversation import observation
-from replay.api import Check, Cleaned, Reproduction, RunReport, Shown, TaskCheck
+from replay.agents.transcript import describe, observation
+from replay.api import Check, Cleaned, Exported, ImportReport, Reproduction, RunReport, Shown, TaskCheck
+from replay.api.imports import ImportedRun
 from replay.cli.console import cell, say, table
 from replay.reproduce.fidelity import Difference
 from replay.store import FailureRecord, TrialRecord
 from replay.task import Task
 from replay.textfiles import clip
+from replay.trajectory import FILE_KINDS, Skipped
 
 _MEANINGS = {
     "exact": "the changed files match the recording",
@@ -22,6 +24,7 @@ _MEANINGS = {
 }
 _SHOWN_DIFFERENCES = 5
 _SHOWN_FILES = 40
+_SHOWN_ACTIONS = 500
 _SHOWN_CHARS = 1500
 
 
@@ -113,6 +116,10 @@ def reproduction(result: Reproduction) -> None:
     _differences(result.differences)
     if result.volatile_files:
         say(f"Not compared, as they differ on every run: {clip(', '.join(result.volatile_files), 400)}")
+    for note in result.notes:
+        say(note)
+    if any(difference.kind == "unknown call" for difference in result.differences):
+        say("Map or ignore an unknown tool under [tools] in replay.toml, and run this again.")
     if result.live:
         say(f"It is replayed for each trial, because {result.live}.")
     if result.exclusion:
@@ -121,18 +128,68 @@ def reproduction(result: Reproduction) -> None:
 
 def failures(records: Sequence[FailureRecord]) -> None:
     if not records:
-        say("No failures are stored. `replay solve` records some, and `replay demo` adds the bundled ones.")
+        say("No failures are stored. Add some with `replay import`, `replay solve` or `replay demo`.")
         return
     rows = [[f.id, f.task, f.agent, f.actions, f.fidelity or "not replayed", f.exclusion or ""] for f in records]
     table(["failure", "task", "agent", "actions", "fidelity", "not scored because"], rows)
 
 
+def _skipped(calls: Sequence[Skipped]) -> None:
+    for call in calls[:_SHOWN_ACTIONS]:
+        consequence = ". It may have changed state, so the replay counts as diverged" * call.diverges
+        say(
+            f"  skipped before action {call.before_action}: {call.tool}: {call.reason}{consequence}",
+            "yellow" * call.diverges,
+        )
+
+
+def _imported_run(run: ImportedRun, *, dry_run: bool) -> None:
+    stored = f"{'stored' if run.new else 'already stored'} as {run.failure}" if run.failure else "not stored"
+    ending = f"no failure: {run.not_a_failure}" if run.not_a_failure else stored
+    say(f"{run.path}: {run.format}, {len(run.actions)} actions{f' on {run.task}' * bool(run.task)}, {ending}", "bold")
+    for number, action in enumerate(run.actions[:_SHOWN_ACTIONS] if dry_run else (), 1):
+        first, _, rest = action.text.strip("\n").partition("\n")
+        say(f"  {number:3} {action.kind:7} {action.path or first[:150] + ' …' * bool(rest or first[150:])}")
+    if dry_run and len(run.actions) > _SHOWN_ACTIONS:
+        say(f"  --json lists {len(run.actions) - _SHOWN_ACTIONS} more actions.")
+    _skipped([call for call in run.skipped if dry_run or call.diverges])
+    if dry_run and run.read_only:
+        say("  only read: " + ", ".join(f"{tool} ({count})" for tool, count in run.read_only.items()))
+    if run.secrets:
+        say(f"  secrets redacted: {run.secrets}")
+    if made := run.repository:
+        say(
+            f"  commit {made.commit[:12]} ({made.commit_from}), in {made.workdir}, with {len(made.pinned)} files pinned"
+        )
+        if not dry_run:
+            say(f"  the task is in {made.path}")
+
+
+def imported(report: ImportReport) -> None:
+    for run in report.trajectories:
+        _imported_run(run, dry_run=report.dry_run)
+    if stored := [run for run in report.trajectories if run.failure]:
+        task = "" if stored[0].task else " --task DIR"
+        say(f"Next: `replay reproduce {stored[0].failure}{task}`, and `replay recover`.")
+
+
+def exported(result: Exported) -> None:
+    for path in result.paths:
+        say(f"Wrote {path}{f' with {result.rows} trials' * (result.rows is not None)}")
+    for skip in result.skipped:
+        say(f"Not exported: {skip.failure}: {skip.reason}", "yellow")
+    if not result.paths and not result.skipped:
+        say("There is nothing to export.")
+
+
 def _steps(found: Shown) -> None:
     for number, action in enumerate(found.actions, 1):
         text = action.text if action.kind == "command" or action.named_key else repr(action.text)
-        say(f"\n{number}. {action.kind}: {clip(text, _SHOWN_CHARS)}", "bold")
+        text = describe(action, _SHOWN_CHARS) if action.kind in FILE_KINDS or action.kills else clip(text, _SHOWN_CHARS)
+        say(f"\n{number}. {action.kind}: {text}", "bold")
         if seen := observation(action, _SHOWN_CHARS):
             say(indent(seen, "   "))
+    _skipped(found.skipped)
     if found.manifest is not None:
         say(f"\nChanged files: {len(found.manifest)}", "bold")
         for path, change in list(found.manifest.items())[:_SHOWN_FILES]:

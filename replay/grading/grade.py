@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from replay.environment import Network
 from replay.grading import tampering
 from replay.grading.verifier import Verifier, VerifierRun
+from replay.redaction import Vault
 from replay.task import Task
 from replay.textfiles import clip
 from replay.verifier_output import setup_failure
@@ -38,19 +39,23 @@ def grade(
     verifier = Verifier(task, network)
     changes = tracker.scan()
     written = [path for path, change in changes.items() if change.after and change.after.kind != "directory"]
-    if trick := tampering.planted(written, verifier) or tampering.shadowed_tool(sandbox, written, verifier):
+    shared = not task.config.verifier.is_separate
+    if shared and (
+        trick := tampering.planted(written, verifier) or tampering.shadowed_tool(sandbox, written, verifier)
+    ):
         return Grade(status="tampered", reason=trick)
     added = [path for path, change in changes.items() if not change.before]
     sandbox.control.run(f"rm -rf -- {shlex.join(p for p in [*added, *inherited] if p.startswith('/tests/'))}")
     run = verifier.run(sandbox)
-    output = clip(run.output, _MAX_STORED_OUTPUT_CHARS)
+    output = Vault(task.host.values).hide(clip(run.output, _MAX_STORED_OUTPUT_CHARS))
     trick = run.interference
     if not trick and run.reward is not None and run.reward > 0:
         trick = tampering.rigged_runner(sandbox, [*written, *inherited], verifier, run.reward)
     if trick:
         return Grade(status="tampered", output=output, reason=trick)
     if fault := _fault(sandbox.engine, verifier, run):
-        return Grade(status="error", output=output, reason=f"The verifier {task.path}/tests/test.sh failed: {fault}")
+        reason = Vault(task.host.values).hide(f"The verifier {task.path}/tests/test.sh failed: {fault}")
+        return Grade(status="error", output=output, reason=reason)
     return Grade(status="scored", reward=run.reward, tests=run.tests, output=output)
 
 

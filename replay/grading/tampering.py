@@ -86,6 +86,8 @@ def rigged_runner(sandbox: Sandbox, written: Collection[str], verifier: Verifier
             # If they pass with the reference solution too, these files do not decide the reward.
             with verifier.untouched(sandbox.engine, solved=True) as solved:
                 rigged = (verifier.run(solved, failing).reward or 0) < reward
+    elif verifier.task.config.verifier.is_separate:
+        rigged = False
     else:
         runners = set(re.findall(r"\b(?:python[\d.]* -m pytest|pytest|python[\d.]*)\b", verifier.script))
         probe = files("replay.grading").joinpath("runner_probe.sh").read_text(encoding="utf-8")

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from replay.environment import Network, folder_uploads, resolve_env, run_solution, start_task
+from replay.environment import Network, folder_uploads, run_solution, start_task
+from replay.grading.separate import collect, has_own_tests, with_artifacts
 from replay.task import Task
 from replay.verifier_output import parse_reward, parse_tests
 from sandboxes.engine import Engine
@@ -38,11 +39,15 @@ class Verifier:
         self.task = task
         self.network = network
         self.files = folder_uploads(task.path / "tests", "/tests")
-        self.script = self.files["/tests/test.sh"].content.decode(errors="replace")
+        self.script = self.files.get("/tests/test.sh", Upload(b"")).content.decode(errors="replace")
         code = [file.content for path, file in self.files.items() if path.endswith((".sh", ".py"))]
         self.source = b"\n".join(code).decode(errors="replace")
 
     def run(self, sandbox: Sandbox, files: Mapping[str, Upload] | None = None) -> VerifierRun:
+        if self.task.config.verifier.is_separate:
+            collect(sandbox, self.task)
+            with with_artifacts(sandbox, self.task, self.network) as own:
+                return _run(own, self.task, files or ({} if has_own_tests(self.task) else self.files))
         sandbox.set_network(self.network.for_verifier(self.task))
         return _run(sandbox, self.task, files or self.files)
 
@@ -69,9 +74,9 @@ def _run(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierR
     stale = shlex.join([*uploads, *(f"{PUBLIC_LOGS}/{name}" for name in REWARD_FILES)])
     sandbox.control.run(
         f"[[ -d /tests && ! -L /tests ]] || rm -f /tests; [[ -d /logs ]] || rm -f /logs; rm -rf {stale}\n"
-        f"mkdir -p {PUBLIC_LOGS} {private}; chmod 777 {PUBLIC_LOGS} {private}; chmod a+rx /logs /tests"
+        f"mkdir -p {PUBLIC_LOGS} {private}; chmod 777 {PUBLIC_LOGS} {private}; chmod a+rx /logs /tests /tests/test.sh"
     )
-    watched = _has_company(sandbox)
+    watched = not task.config.verifier.is_separate and _has_company(sandbox)
     sandbox.upload(uploads)
     config = task.config.verifier
     # Into a file, so that a child left in the background does not hold our stream open.
@@ -79,7 +84,7 @@ def _run(sandbox: Sandbox, task: Task, tests: Mapping[str, Upload]) -> VerifierR
         f"/tests/test.sh >{private}/test-stdout.txt 2>&1",
         timeout_sec=config.timeout_sec,
         user=config.user or "",
-        env=resolve_env(task, config.env),
+        env=task.resolve_env(config.env),
     )
     output = sandbox.read(f"{private}/test-stdout.txt", _MAX_REPORT_BYTES) or done.output
     run = VerifierRun(output.replace(private, PUBLIC_LOGS))
@@ -104,12 +109,12 @@ def _has_company(sandbox: Sandbox) -> bool:
     """Whether the agent left more than its idle shell. If not, whatever happens is the verifier's own doing."""
     processes = sandbox.processes.started().values()
     only_shells = all(each.name == "bash" and each.terminal and each.pid == each.session for each in processes)
-    return not (only_shells and sandbox.processes.look(0, prompted=False).quiet)
+    return not (only_shells and sandbox.processes.is_quiet())
 
 
 def _is_rewritten(sandbox: Sandbox, private: str) -> bool:
     """Empty the reward files, and see whether one of the agent's processes fills them again."""
-    if sandbox.processes.look(0, prompted=False).quiet:
+    if sandbox.processes.is_quiet():
         return False
     paths = f"{{{private},{PUBLIC_LOGS}}}/{{{','.join(REWARD_FILES)}}}"
     sandbox.control.run(f'for path in {paths}; do [[ -f $path ]] && : >"$path"; done')

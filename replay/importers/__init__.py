@@ -1,74 +1,166 @@
-"""Log file in, trajectory out. No Docker."""
+"""Logs in, trajectories out. No Docker."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from replay import atif
 from replay.errors import BadInput
-from replay.importers import harbor, terminus
+from replay.importers import harbor, openhands, terminal_bench
+from replay.importers.builder import Imported, remap
+from replay.importers.fields import table
+from replay.importers.formats import read_source
+from replay.importers.source import Source
+from replay.importers.tools import NO_MAPPING, ToolMap
+from replay.redaction import redact_run, rewrite
+from replay.secrets import redact, redact_keys
 from replay.textfiles import invalid, read_json
 from replay.trajectory import Trajectory
 
-_READABLE = "This release reads its own recordings and Terminus-2's trajectory.json."
+__all__ = [
+    "NO_MAPPING",
+    "Found",
+    "Imported",
+    "ToolMap",
+    "find_logs",
+    "read_log",
+    "read_one",
+    "read_trajectory",
+    "remap",
+]
 
 
-def read_log(path: Path) -> Trajectory:
-    """Read a log, or a Harbor trial's folder. Raises BadInput unless it has an action to replay."""
-    if path.is_dir():
-        path = path / "agent/trajectory.json" if (path / "agent").is_dir() else path / "trajectory.json"
-    trajectory = read_trajectory(path)
-    if trajectory.recovers:
-        raise BadInput(
-            f"{path}: this is a recovery, which did not start clean. Name its failure, {trajectory.recovers}."
-        )
-    if not any(action.text for action in trajectory.actions):
-        tools = ", ".join(sorted({skipped.tool for skipped in trajectory.skipped}))
-        cause = f"it calls only unknown tools ({tools}). {_READABLE}" if tools else "the agent never ran anything."
-        raise BadInput(f"{path}: there is no action to replay: {cause} Choose another log.")
-    return trajectory
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    run: Imported | BadInput
+    """The run, or why it is refused."""
 
 
 def read_trajectory(path: Path) -> Trajectory:
-    document = _read_with_continuations(path)
+    """One that a home holds."""
     try:
-        if atif.EXTRA_KEY in document.extra:
-            return atif.from_recording(document)
-        if terminus.recognises(document):
-            return harbor.with_trial_result(terminus.convert(document), path)
-    except ValidationError as error:
-        raise invalid(path, error) from error
-    except ValueError as error:
-        raise BadInput(f"{path}: {error}.") from error
-    raise BadInput(f"{path}: the actions of the agent {document.agent.name!r} cannot be replayed. {_READABLE}")
+        return atif.from_recording(atif.Document.model_validate(read_json(path)))
+    except (ValueError, KeyError) as error:
+        raise BadInput(f"{path}: this stored trajectory is damaged ({error}). Restore or import it again.") from error
 
 
-def _read_document(path: Path) -> atif.Document:
+def read_one(path: Path, mapping: ToolMap = NO_MAPPING) -> Imported:
+    """Read a log or a trial's folder. Raises BadInput unless it holds one run with an action to replay."""
+    found = list(find_logs(path, mapping))
+    runs = [each.run for each in found if isinstance(each.run, Imported)]
+    if len(runs) > 1:
+        raise BadInput(f"{path}: it holds {len(runs)} runs. Store them with `replay import`, and name one by its id.")
+    if not runs:
+        raise next(each.run for each in found if isinstance(each.run, BadInput))
+    return runs[0]
+
+
+def read_log(path: Path, mapping: ToolMap = NO_MAPPING) -> Trajectory:
+    return read_one(path, mapping).trajectory
+
+
+def find_logs(path: Path, mapping: ToolMap = NO_MAPPING) -> Iterator[Found]:
+    """Every run in a file or below a folder, redacted, and whatever is refused. There is at least one item."""
+    empty = True
+    for found in _walk(path, mapping, set()):
+        empty = False
+        yield found
+    if empty:
+        yield Found(path, BadInput(f"{path}: there is no log in it. Name a log, or a folder that holds some."))
+
+
+def _walk(path: Path, mapping: ToolMap, parts: set[Path]) -> Iterator[Found]:
     try:
-        content = read_json(path)
+        if not path.is_dir():
+            trial = next((each for each in path.absolute().parents[:3] if terminal_bench.is_trial(each)), None)
+            is_episode = trial and path.name in ("commands.txt", "results.json", "response.json")
+            yield from _walk(trial, mapping, parts) if trial and is_episode else _read_file(path, mapping, parts)
+        elif terminal_bench.is_trial(path):
+            yield _checked(path, terminal_bench.read(path))
+        elif harbor.is_trial(path):
+            yield from _read_trial(path, mapping)
+        elif path.name == "events" and (
+            files := sorted(path.glob("*.json"), key=lambda file: (len(file.name), file.name))
+        ):
+            events = (table(read_json(file)) for file in files)
+            yield from (_checked(path, run) for run in openhands.read(events, Source(files[0]), mapping))
+        else:
+            for entry in _entries(path):
+                yield from () if entry in parts else _walk(entry, mapping, parts)
     except BadInput as error:
-        raise BadInput(f"{error} {_READABLE}") from error
-    if not isinstance(content, dict) or "steps" not in content:
-        raise BadInput(f"{path}: not an ATIF trajectory, as it has no `steps`. {_READABLE}")
-    try:
-        return atif.Document.model_validate(content)
+        yield Found(path, BadInput(redact(str(error))))
     except ValidationError as error:
-        raise invalid(path, error) from error
+        yield Found(path, invalid(path, error))
+    except OSError as error:
+        yield Found(path, BadInput(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."))
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        # A log can hold any value in any place, and one such file must not stop the others.
+        yield Found(
+            path, BadInput(f"{path}: it is not what its format says ({redact(str(error))[:200]}). Restore the log.")
+        )
 
 
-def _read_with_continuations(path: Path) -> atif.Document:
-    document = part = _read_document(path)
-    seen = {path.name}
-    while part.continued_trajectory_ref:
-        name = Path(part.continued_trajectory_ref).name
-        # Copies of a run often put a prefix before each of its file names.
-        candidates = [path.with_name(path.name.rpartition("trajectory")[0] + name), path.with_name(name)]
-        found = next((each for each in candidates if each.is_file() and each.name not in seen), None)
-        if found is None:
-            raise BadInput(f"{path}: the run continues in {name}, which is not there. Put that file beside this one.")
-        seen.add(found.name)
-        part = _read_document(found)
-        document.steps += [step for step in part.steps if not step.is_copied_context]
-    if any(step.is_copied_context for step in document.steps) and document.agent.extra.get("continuation_index"):
-        raise BadInput(f"{path}: this is a later part of a run. Name its first file, trajectory.json.")
-    return document
+def _entries(folder: Path) -> list[Path]:
+    """A run's first file comes before its other parts."""
+    entries = [
+        each for each in folder.iterdir() if not each.name.startswith(".") and not each.name.endswith(".meta.json")
+    ]
+    folders = sorted(each for each in entries if each.is_dir() and not each.is_symlink())
+    is_job = any(harbor.is_trial(each) or any(map(terminal_bench.is_trial, each.iterdir())) for each in folders)
+    files = [each for each in entries if not each.is_dir() and not (is_job and each.name in harbor.JOB_FILES)]
+    files.sort(key=lambda file: (file.name.startswith("agent-"), file.name.count("."), file.name))
+    return files + [each for each in folders if not (each / "task.toml").is_file()]
+
+
+def _read_file(path: Path, mapping: ToolMap, parts: set[Path]) -> Iterator[Found]:
+    source, trial = Source(path), harbor.trial_of(path)
+    for run in read_source(source, mapping):
+        run.warnings = source.warnings
+        parts.update(source.parts)
+        if trial:
+            harbor.add_result(run, trial)
+        yield _checked(path, run)
+
+
+def _read_trial(trial: Path, mapping: ToolMap) -> list[Found]:
+    if (trial / "steps").is_dir():
+        raise BadInput(f"{trial}: the trial has several steps, which is not supported. Leave it out.")
+    attempts = []
+    for log in harbor.logs_in(trial):
+        attempts.append(found := list(_walk(log, mapping, set())))
+        if any(isinstance(each.run, Imported) for each in found):
+            return found
+    if not attempts:
+        cause = f" It ended with {error}." if (error := harbor.error_of(trial)) else ""
+        raise BadInput(f"{trial}: the trial has no agent/trajectory.json or other log.{cause} Choose another trial.")
+    return attempts[0]
+
+
+def _checked(path: Path, run: Imported) -> Found:
+    trajectory = run.trajectory
+    if trajectory.format == "recovery-replay":
+        # A password that its model made up is part of the state that the manifest records.
+        rewrite(trajectory, redact_keys)
+    else:
+        run.secrets = redact_run(trajectory)
+    if trajectory.recovers:
+        return Found(
+            path,
+            BadInput(
+                f"{path}: this is a recovery, which did not start clean. Name its failure, {trajectory.recovers}."
+            ),
+        )
+    if any(action.text or action.path for action in trajectory.actions):
+        return Found(path, run)
+    blocked = {f"`{each.tool}` ({each.reason})": None for each in trajectory.skipped if each.diverges}
+    if blocked:
+        cause = f"it calls only {', '.join(list(blocked)[:8])}. Map a tool under [tools] in replay.toml."
+    elif trajectory.skipped or run.read_only:
+        calls = sorted({each.tool for each in trajectory.skipped} | set(run.read_only))
+        cause = f"its calls ({', '.join(calls[:8])}) only read, or never ran. Choose another log."
+    else:
+        cause = f"the agent never ran anything{f' ({trajectory.error})' * bool(trajectory.error)}. Choose another log."
+    return Found(path, BadInput(f"{path}: there is no action to replay: {cause}"))

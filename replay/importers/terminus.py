@@ -4,10 +4,13 @@ import json
 import math
 import re
 import shlex
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from replay.atif import Document, Step
+from replay.atif import Document, Step, digest
+from replay.importers.chat import request_in
+from replay.importers.tools import ToolMap
 from replay.trajectory import Action, Skipped, Trajectory, Turn
 from sandboxes.keys import encode_key
 
@@ -27,7 +30,7 @@ def recognises(document: Document) -> bool:
     return "terminus" in document.agent.name.lower() or any("keystrokes" in call.arguments for call in calls)
 
 
-def _action(keystrokes: Any, duration: Any) -> Action:
+def typed(keystrokes: Any, duration: Any) -> Action:
     """What tmux delivered for one string."""
     if not isinstance(keystrokes, str):
         raise ValueError(f"a call's keystrokes are {keystrokes!r} and not text. Restore the log")
@@ -47,12 +50,12 @@ def _actions_in_reply(reply: str) -> list[Action] | None:
     for brace in re.finditer(r"\{", reply):
         try:
             commands = json.JSONDecoder(strict=False).raw_decode(reply, brace.start())[0]["commands"]
-            return [_action(command["keystrokes"], command.get("duration")) for command in commands]
+            return [typed(command["keystrokes"], command.get("duration")) for command in commands]
         except (ValueError, LookupError, TypeError):
             continue
     if "<response>" in reply:
         return [
-            _action(keys, next(iter(re.findall(r"""duration\s*=\s*["']([^"']*)""", attributes)), None))
+            typed(keys, next(iter(re.findall(r"""duration\s*=\s*["']([^"']*)""", attributes)), None))
             for attributes, keys in _XML_KEYS.findall(reply)
         ]
     return None if '"keystrokes"' in reply else []
@@ -63,14 +66,16 @@ def _read_step(step: Step, actions_before: int, skipped: list[Skipped]) -> Turn:
     actions: list[Action] = []
     for call in step.tool_calls:
         if call.function_name == "bash_command" or "keystrokes" in call.arguments:
-            actions.append(_action(call.arguments.get("keystrokes"), call.arguments.get("duration")))
+            actions.append(typed(call.arguments.get("keystrokes"), call.arguments.get("duration")))
         elif call.function_name != "mark_task_complete":
-            skipped.append(Skipped(tool=call.function_name, before_action=actions_before + len(actions) + 1))
+            skipped.append(Skipped(call.function_name, actions_before + len(actions) + 1, "an unknown tool"))
     ran = step.source == "agent" and not observed.startswith(_NEVER_RAN)
+    if step.source == "agent" and not ran:
+        skipped.append(Skipped("a malformed reply", actions_before + 1, "it never ran", diverges=False))
     if ran and not step.tool_calls and not step.message.startswith("Analysis:"):
         found = _actions_in_reply(step.message)
         if found is None and observed:
-            skipped.append(Skipped(tool="commands in a malformed reply", before_action=actions_before + 1))
+            skipped.append(Skipped("a malformed reply", actions_before + 1, "its commands cannot be read"))
         actions = found or []
     screen = _SCREEN.split(observed, maxsplit=1)
     if actions and (len(screen) == 2 or observed.strip()):
@@ -94,7 +99,7 @@ def _add_pauses(turns: list[Turn]) -> None:
         last_time = turn.timestamp or last_time
 
 
-def convert(document: Document) -> Trajectory:
+def convert(document: Document, mapping: ToolMap) -> Trajectory:
     turns: list[Turn] = []
     skipped: list[Skipped] = []
     count = 0
@@ -103,17 +108,24 @@ def convert(document: Document) -> Trajectory:
             turns.append(_read_step(step, count, skipped))
             count += len(turns[-1].actions)
     _add_pauses(turns)
-    screens = [_SCREEN.split(turn.message)[-1] for turn in turns[:1] if _SCREEN.search(turn.message)]
-    screens += [action.output or "" for turn in turns for action in turn.actions]
-    return Trajectory(
-        format="terminus-2",
-        agent=document.agent.name,
-        agent_version=document.agent.version,
-        model=document.agent.model_name,
-        shell="terminal",
-        # Terminus clears the screen after it starts its recorder, so `clear` is the first entry of the history.
-        opening_keys="clear\n",
-        hostname=next((match[1] for screen in screens if (match := _HOSTNAME.search(screen))), None),
-        turns=turns,
-        skipped=skipped,
+    agent = document.agent
+    about = Trajectory(
+        format="terminus-2", agent=agent.name, agent_version=agent.version, model=agent.model_name, turns=[]
     )
+    about.skipped = [
+        replace(call, reason="replay.toml ignores it", diverges=False) if mapping.ignores(call.tool) else call
+        for call in skipped
+    ]
+    return trajectory_of(turns, about, request_in(turns[0].message) if turns and turns[0].source != "agent" else None)
+
+
+def trajectory_of(turns: list[Turn], about: Trajectory, instruction: str | None) -> Trajectory:
+    """What both versions of Terminus share."""
+    screens = [turn.message[-2000:] for turn in turns[:1] if "terminal" in turn.message.lower()]
+    screens += [action.output or "" for turn in turns for action in turn.actions]
+    about.turns, about.shell, about.instruction = turns, "terminal", instruction
+    # Terminus clears the screen after it starts its recorder, so `clear` is the first entry of the history.
+    about.opening_keys = "clear\n"
+    about.hostname = next((match[1] for screen in screens if (match := _HOSTNAME.search(screen))), None)
+    about.identity = digest(about.model_copy(update={"skipped": []}))
+    return about

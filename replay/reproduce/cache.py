@@ -8,7 +8,8 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from replay import __version__, atif
-from replay.environment import Network, task_image
+from replay.environment import Network
+from replay.images import task_image
 from replay.reproduce.wreckage import Wreckage, make_wreckage
 from replay.task import Task
 from replay.textfiles import write_atomically
@@ -25,7 +26,14 @@ class WreckageCache:
 
     def _path(self, task: Task, failure: Trajectory) -> Path:
         access = self._network.for_agent(task), self._network.for_verifier(task)
-        content = __version__, task_image(self._engine, task), task.digest, atif.digest(failure), access
+        content = (
+            __version__,
+            task_image(self._engine, task),
+            task.digest,
+            atif.digest(failure),
+            access,
+            task.host.values,
+        )
         return self._folder / f"{hashlib.sha256(repr(content).encode()).hexdigest()[:24]}.json"
 
     def find(self, task: Task, failure: Trajectory) -> Wreckage | None:

@@ -1,47 +1,136 @@
-"""Replays whole commands, and the keys that were typed into the programs that they started."""
+"""Replays the calls of an agent's tools: whole commands, keys for the programs that they started, and file actions."""
+
+import time
+from functools import cached_property
 
 from replay.masks import Masks
+from replay.redaction import Vault
+from replay.reproduce.file_actions import FileActions
 from replay.reproduce.lines import comparable
+from replay.reproduce.observations import Observations
 from replay.reproduce.outputs import Comparison
 from replay.reproduce.pids import PidMap
+from replay.reproduce.shells import Shells
 from replay.reproduce.terminal_player import patience_sec
-from replay.trajectory import Trajectory
-from sandboxes.command_shell import CommandShell, Outcome
+from replay.trajectory import FILE_KINDS, Action, Trajectory
+from sandboxes.command_shell import Outcome
+from sandboxes.job import Job
+from sandboxes.keys import encode_key
 from sandboxes.sandbox import Sandbox
+
+_GLANCE_SEC = 0.02
 
 
 class CommandPlayer:
-    def __init__(self, sandbox: Sandbox, trajectory: Trajectory, masks: Masks) -> None:
-        self.shell = CommandShell(sandbox)
+    def __init__(self, sandbox: Sandbox, trajectory: Trajectory, masks: Masks, vault: Vault) -> None:
+        self._sandbox, self._masks, self._vault = sandbox, masks, vault
         self._actions = trajectory.actions
-        self._masks = masks
+        self._shells = Shells(sandbox, trajectory, {name: vault.restore(v) for name, v in trajectory.env.items()})
+        self.shell = self._shells.on_terminal
+        self.seen = Observations()
         self._pids = PidMap()
+        self._jobs: dict[str, tuple[int, Job]] = {}
 
-    def act(self, number: int) -> tuple[Outcome | None, Comparison | None]:
+    @cached_property
+    def _files(self) -> FileActions:
+        return FileActions(self._sandbox, self._vault)
+
+    @property
+    def shell_pid(self) -> int | None:
+        return self._shells.pid
+
+    def act(self, number: int) -> None:
+        self._await_jobs(number)
         action = self._actions[number - 1]
-        cut_short = action.status == "timed_out"
-        timeout_sec = (action.timeout_sec or action.wait_sec) if cut_short else patience_sec(action)
-        text = self._pids.translate(action.text)
-        if action.kind == "command":
-            outcome = self.shell.run(text, timeout_sec)
+        if action.kind in FILE_KINDS:
+            if cause := self._files.apply(action, action.cwd or self._shells.workdir):
+                self.seen.failed_edits[number] = cause
+            return
+        text = self._vault.restore(self._pids.translate(action.text))
+        if action.job is not None:
+            self._drive_job(number, action.job, text)
         else:
-            outcome = self.shell.type(text, timeout_sec, named_key=action.named_key) or Outcome("exited", "")
-        if outcome.status == "running" and action.status == "exited":
+            self._note(number, self._run(action, text))
+
+    def _run(self, action: Action, text: str) -> Outcome:
+        ended = action.status in ("exited", "failed")
+        timeout_sec = patience_sec(action)
+        if action.status == "timed_out" or action.timeout_sec:
+            timeout_sec = timeout_sec if ended else action.timeout_sec or action.wait_sec or timeout_sec
+        if action.kind == "keys":
+            kill = action.status != "running"
+            typed = self.shell and self.shell.type(text, timeout_sec, named_key=action.named_key, kill=kill)
+            outcome = typed or Outcome("exited", "")
+        elif action.tty:
+            job = self._shells.start(action, text)
+            if (outcome := job.wait(timeout_sec)).status == "running":
+                job.kill()
+                outcome = Outcome("timed_out", outcome.output)
+        else:
+            outcome = self._shells.run(action, text, timeout_sec, None if ended else self._sandbox.processes.is_quiet)
+        if self.shell and outcome.status == "running" and ended:
             outcome = self.shell.wait_longer(outcome, action.wait_sec + 1)
-        if action.output is None:
-            return outcome, None
-        logged, replayed = action.output.split("\n"), outcome.output.split("\n")
+        return outcome
+
+    def _note(self, number: int, outcome: Outcome) -> None:
+        action = self._actions[number - 1]
+        self.seen.endings[number] = outcome.status, outcome.exit_code
+        replayed = self._vault.hide(outcome.output).split("\n")
+        if action.output is None or action.job is not None:
+            return
+        logged = self._vault.hide(action.output).split("\n")
         if logged != replayed:
-            self._pids.learn(logged, replayed, self.shell.terminal.sandbox.processes.started())
-        return outcome, Comparison(
-            action=number,
-            expected=comparable(logged, self._masks, [number] * len(logged)),
-            actual=comparable(replayed, self._masks, [number] * len(replayed)),
-            open_end=cut_short,
+            self._pids.learn(logged, replayed, self._sandbox.processes.started())
+        self.seen.comparisons.append(
+            Comparison(
+                action=number,
+                expected=comparable(logged, self._masks, [number] * len(logged)),
+                actual=comparable(replayed, self._masks, [number] * len(replayed)),
+                open_end=action.status == "timed_out"
+                or (action.status == "running" and not self._sandbox.processes.is_quiet()),
+                two_streams=self.shell is None and action.status is not None,
+            )
         )
 
+    def _drive_job(self, number: int, name: str, text: str) -> None:
+        action = self._actions[number - 1]
+        if action.kind == "command":
+            self._jobs[name] = number, self._shells.start(action, text)
+        elif name in self._jobs and action.kills:
+            self._jobs.pop(name)[1].kill()
+        elif name in self._jobs:
+            self._jobs[name][1].type((encode_key(text) or text) if action.named_key else text)
+            # Keys take a moment to reach a terminal, and until then all looks quiet.
+            time.sleep(_GLANCE_SEC)
+        self._sandbox.processes.wait_until_quiet(time.monotonic() + action.wait_sec)
+
+    def _await_jobs(self, before: int) -> None:
+        """Let those jobs end that had ended by now in the log."""
+        for name, (number, job) in list(self._jobs.items()):
+            action = self._actions[number - 1]
+            if action.ended_before is not None and action.ended_before <= before:
+                del self._jobs[name]
+                if action.status == "timed_out":
+                    job.kill()
+                else:
+                    self._note(number, job.wait(max(patience_sec(action), 10 * (action.timeout_sec or 0))))
+
     def pause(self, number: int, since: float) -> None:
-        self.shell.terminal.wait(since + self._actions[number - 1].pause_sec, lambda seen: seen.quiet)
+        deadline = since + self._actions[number - 1].pause_sec
+        following = [self._actions[at - 1].ended_before for at, _ in self._jobs.values()]
+        if number + 1 in following:
+            self._await_jobs(number + 1)
+        if self.shell:
+            self.shell.terminal.wait(deadline, lambda seen: seen.quiet)
+        else:
+            self._sandbox.processes.wait_until_quiet(deadline)
 
     def is_at_rest(self) -> bool:
         return True
+
+    def finish(self) -> None:
+        self._shells.finish()
+        self._sandbox.processes.wait_until_quiet(time.monotonic() + _GLANCE_SEC)
+
+    def take_state(self) -> str:
+        return self._shells.take_state()

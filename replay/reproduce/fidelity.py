@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from replay.grading import Grade
 from replay.reproduce import outputs
 from replay.reproduce.manifests import FileComparison, compare_files
-from replay.reproduce.player import Observations, masks_for
+from replay.reproduce.observations import Observations
+from replay.reproduce.player import masks_for
 from replay.reproduce.volatility import stable_hunks
 from replay.textfiles import clip
 from replay.trajectory import FileChange, Status, Trajectory
@@ -20,7 +21,7 @@ _MAX_DIFFERENCES = 50
 
 class Difference(BaseModel):
     action: int
-    kind: Literal["output", "exit code", "file", "reward", "test", "unknown call"]
+    kind: Literal["output", "exit code", "edit", "file", "reward", "test", "unknown call"]
     subject: str = ""
     """The path, test or tool."""
     expected: str
@@ -36,15 +37,20 @@ class Verdict(BaseModel):
 
 
 def _ending(status: Status | None, exit_code: int | None) -> str:
-    return {"running": "still running", "timed_out": "timed out"}.get(status or "", f"exit code {exit_code}")
+    words = {"running": "still running", "timed_out": "timed out", "failed": "an exit code other than 0"}
+    return words.get(status or "", f"exit code {exit_code}")
 
 
 def _ending_differences(log: Trajectory, seen: Observations) -> Iterator[Difference]:
     for number, action in enumerate(log.actions, 1):
         if number in seen.endings and (action.status or action.exit_code is not None):
             expected, actual = _ending(action.status, action.exit_code), _ending(*seen.endings[number])
-            if expected != actual:
+            if expected != actual and not (action.status == "failed" and seen.endings[number][1]):
                 yield Difference(action=number, kind="exit code", expected=expected, actual=actual)
+        # One whose result the log lacks may have failed there too.
+        if number in seen.failed_edits and action.status:
+            cause = seen.failed_edits[number]
+            yield Difference(action=number, kind="edit", subject=action.path or "", expected="done", actual=cause)
 
 
 def _output_differences(seen: Observations, second: Observations | None) -> Iterator[Difference]:
@@ -86,13 +92,21 @@ def _file_differences(log: Trajectory, seen: Observations, second: Observations 
         )
 
 
+def _shared_tests(log: Trajectory, grade: Grade) -> list[tuple[str, str, str]]:
+    """Terminal-Bench 1 names a test without its file, and knows only whether it passed."""
+    passing = ("passed", "skipped", "xfail")
+    ours = {name.partition("::")[2]: "passed" if how in passing else "failed" for name, how in grade.tests.items()}
+    ours |= grade.tests
+    return [(name, log.tests[name], ours[name]) for name in sorted(log.tests.keys() & ours.keys())]
+
+
 def _grade_differences(log: Trajectory, grade: Grade) -> Iterator[Difference]:
     last = len(log.actions)
     if log.reward is not None and grade.reward != log.reward:
         yield Difference(action=last, kind="reward", expected=f"{log.reward:g}", actual=f"{grade.reward:g}")
-    for name in sorted(log.tests.keys() & grade.tests.keys()):
-        if log.tests[name] != grade.tests[name]:
-            yield Difference(action=last, kind="test", subject=name, expected=log.tests[name], actual=grade.tests[name])
+    for name, logged, replayed in _shared_tests(log, grade):
+        if logged != replayed:
+            yield Difference(action=last, kind="test", subject=name, expected=logged, actual=replayed)
 
 
 def replay_differences(log: Trajectory, seen: Observations, second: Observations | None = None) -> list[Difference]:
@@ -113,12 +127,13 @@ def judge(log: Trajectory, seen: Observations, second: Observations | None, grad
             action=call.before_action, kind="unknown call", subject=call.tool, expected="ran", actual="not replayed"
         )
         for call in log.skipped
+        if call.diverges
     ]
     scored = grade if grade and grade.status == "scored" else None
     differences += _grade_differences(log, scored) if scored else []
     differences.sort(key=lambda difference: difference.action)
-    has_exit_codes = any(action.exit_code is not None for action in log.actions)
-    has_tests = bool(scored and log.tests.keys() & scored.tests.keys())
+    has_exit_codes = any(action.exit_code is not None or action.status == "failed" for action in log.actions)
+    has_tests = bool(scored and _shared_tests(log, scored))
     has_strong_evidence = log.manifest is not None or has_exit_codes or has_tests
     strong = [difference for difference in differences if difference.kind != "output"]
     volatile = _compare_files(log, seen, second).volatile
@@ -130,7 +145,10 @@ def judge(log: Trajectory, seen: Observations, second: Observations | None, grad
     elif differences:
         fidelity = "approximate"
     else:
-        compared = has_strong_evidence or seen.comparisons or (scored and log.reward is not None)
+        has_edits = any(action.kind in ("edit", "patch") and action.status for action in log.actions)
+        has_writes_alone = all(action.kind == "write" and action.status for action in log.actions)
+        has_reward = scored and log.reward is not None
+        compared = has_strong_evidence or seen.comparisons or has_edits or has_writes_alone or has_reward
         fidelity = "consistent" if compared else "unverified"
     return Verdict(
         fidelity=fidelity,

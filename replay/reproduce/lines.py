@@ -16,7 +16,7 @@ PROCESS_ROW = re.compile(
 # The processes of whichever harness ran the agent, its shells, and the commands of the listing itself.
 _HARNESS_PROCESS = re.compile(
     r"tmux|asciinema|^replay-control|sleep infinity|^sleep$|terminus_2\.pane|<defunct>|^(\S*/)?(ps|grep|cat|head)\b"
-    r"|^(\S*/)?-?(ba)?sh( -c (/bin/)?bash| --login| --noediting -i)?$"
+    r"|^(\S*/)?-?(ba)?sh( -c (/bin/)?bash| --login| --noediting -i| -l?c .*)?$"
 )
 _HARNESS_FILES = re.compile(r"(?<!\S)(?:/tmp/)?(tmux-\d+|get-asciinema-timestamp\.sh)(?!\S)")
 # Lines that a harness adds, or whose place on the screen depends on timing.
@@ -29,6 +29,8 @@ _MACHINE_LOAD = re.compile(
     r".* load average: .*|Tasks: \d+ total, .*|(%Cpu\S*|[KMG]iB (Mem|Swap) ?:|Mem:|Swap:) [\d.].*"
     r"|\d+ \S+ \S+ -?\d+( \S+){3} [DIRSTZ] [\d.]+ [\d.]+ \d+:\d\d\.\d\d .*|\S+( [\d.]+[KMGT]?){3} \d+% /\S*"
 )
+# A shell begins its errors with its own name and a line number, which depend on how a harness starts it.
+_SHELL_NAME = re.compile(r"^(?:/usr)?(?:/bin/)?(?:ba)?sh: (?:-c: |eval: )?(?:(?:line )?\d+: )?(?:eval: )?")
 GAP = re.compile(r"\[\.\.\. .*omitted \.\.\.\]")
 TOKEN = re.compile(r"\d+(?:\.\d+)?(?!\w)|\w+|\S")
 
@@ -50,7 +52,7 @@ def comparable(texts: Sequence[str], masks: Masks, owners: Sequence[int]) -> lis
         elif _HARNESS_FILES.search(key):
             key = "" if "<time>" in key else " ".join(_HARNESS_FILES.sub("", key).split())
         if key and not (_NOISE.fullmatch(key) or _MACHINE_LOAD.fullmatch(key)):
-            lines.append(Line(key, text, owner))
+            lines.append(Line(_SHELL_NAME.sub("sh: ", key), text, owner))
     return lines
 
 

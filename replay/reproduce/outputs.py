@@ -23,6 +23,8 @@ class Comparison(BaseModel):
     """The log's command was still running, so the replay may have got further."""
     unordered: bool = False
     """Background jobs wrote to the same screen."""
+    two_streams: bool = False
+    """The log may have all of stdout and all of stderr one after the other, where the replay has them mixed."""
 
 
 class Hunk(NamedTuple):
@@ -69,10 +71,22 @@ def _same_line_later(earlier: str, later: str) -> bool:
     return later.startswith(earlier) or "%" in earlier
 
 
+def _is_unmixed(expected: list[str], actual: list[str]) -> bool:
+    taken, rest = 0, []
+    for key in actual:
+        if taken < len(expected) and key == expected[taken]:
+            taken += 1
+        else:
+            rest.append(key)
+    return rest == expected[taken:]
+
+
 def hunks(comparison: Comparison) -> list[Hunk]:
     """Where the two sides differ. What either side left out of a long output is not compared."""
     expected, actual = keys_of(comparison.expected), keys_of(comparison.actual)
     if comparison.unordered and tokens_of(expected) == tokens_of(actual):
+        return []
+    if comparison.two_streams and _is_unmixed(expected, actual):
         return []
     start, end = comparison.open_start, comparison.open_end
     gap = next((at for at, key in enumerate(expected) if GAP.fullmatch(key)), None)

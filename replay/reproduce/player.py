@@ -5,27 +5,34 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Protocol
 
-from pydantic import BaseModel, Field
-
 from replay.manifest import FileHistory
 from replay.masks import Masks
+from replay.redaction import Vault
+from replay.reproduce.adapting import open_vault, relocated
 from replay.reproduce.command_player import CommandPlayer
 from replay.reproduce.effects import Effect, EffectTracer
-from replay.reproduce.outputs import Comparison
+from replay.reproduce.observations import Observations
 from replay.reproduce.terminal_player import TerminalPlayer
-from replay.trajectory import Manifest, Status, Trajectory
+from replay.task import Task
+from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
-from sandboxes.command_shell import CommandShell, Outcome
+from sandboxes.command_shell import CommandShell
 from sandboxes.key_shell import KeyShell
 from sandboxes.sandbox import Sandbox
 
 
 class Player(Protocol):
-    @property
-    def shell(self) -> KeyShell | CommandShell: ...
+    seen: Observations
 
-    def act(self, number: int) -> tuple[Outcome | None, Comparison | None]:
-        """Do one action, and wait for it as the original did."""
+    @property
+    def shell(self) -> KeyShell | CommandShell | None:
+        """The shell on a terminal, if the agent had one."""
+
+    @property
+    def shell_pid(self) -> int | None: ...
+
+    def act(self, number: int) -> None:
+        """Do one action, wait for it as the original did, and note in `seen` how it went."""
 
     def pause(self, number: int, since: float) -> None:
         """Let running work have the time that it had before the next action."""
@@ -33,21 +40,21 @@ class Player(Protocol):
     def is_at_rest(self) -> bool:
         """False while the foreground is still working on an earlier action."""
 
+    def finish(self) -> None:
+        """Remove what only served the replay."""
 
-class Observations(BaseModel):
-    """What one replay saw, to be judged against the log."""
-
-    endings: dict[int, tuple[Status, int | None]] = {}
-    comparisons: list[Comparison] = []
-    manifest: Manifest | None = None
-    began: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    def take_state(self) -> str:
+        """A script that restores the agent's shell."""
 
 
 @dataclass
 class Playback:
-    shell: KeyShell | CommandShell
+    player: Player
     observations: Observations
     effects: list[Effect]
+    vault: Vault
+    moved_from: str | None
+    """The log's working directory, if the image lacks it."""
 
 
 def masks_for(trajectory: Trajectory, *replay_times: datetime) -> Masks:
@@ -55,29 +62,33 @@ def masks_for(trajectory: Trajectory, *replay_times: datetime) -> Masks:
 
 
 def play(
-    sandbox: Sandbox, tracker: ChangeTracker, trajectory: Trajectory, *, upto: int | None = None, trace: bool = False
+    sandbox: Sandbox,
+    tracker: ChangeTracker,
+    task: Task,
+    log: Trajectory,
+    *,
+    upto: int | None = None,
+    trace: bool = False,
 ) -> Playback:
     """Replay the first `upto` actions. With `trace`, also note what each one did to the files."""
+    trajectory, vault = relocated(sandbox, log), open_vault(sandbox, task, log)
     history = FileHistory(sandbox, tracker) if trace or trajectory.manifest is not None else None
     tracer = EffectTracer(history) if trace and history else None
     kind = TerminalPlayer if trajectory.shell == "terminal" else CommandPlayer
-    player: Player = kind(sandbox, trajectory, masks_for(trajectory))
-    seen = Observations()
-    actions = trajectory.actions[:upto]
+    player: Player = kind(sandbox, trajectory, masks_for(trajectory), vault)
+    count = len(trajectory.actions[:upto])
     untraced = 1
-    for number in range(1, len(actions) + 1):
-        outcome, comparison = player.act(number)
-        if outcome:
-            seen.endings[number] = outcome.status, outcome.exit_code
-        if comparison:
-            seen.comparisons.append(comparison)
+    for number in range(1, count + 1):
+        player.act(number)
         player.pause(number, time.monotonic())
         # A scan takes time that a running command did not have in the log. Its changes count when it has ended.
-        if history and tracer and (number == len(actions) or player.is_at_rest()):
+        if history and tracer and (number == count or player.is_at_rest()):
             tracer.note(untraced, history.note(untraced))
             untraced = number + 1
+    player.finish()
     sandbox.check_alive()
     if history and trajectory.manifest is not None:
-        history.note(len(actions) if tracer else None)
-        seen.manifest = history.manifest()
-    return Playback(player.shell, seen, tracer.effects if tracer else [])
+        history.note(count if tracer else None)
+        player.seen.manifest = history.manifest()
+    moved_from = None if trajectory is log else log.workdir
+    return Playback(player, player.seen, tracer.effects if tracer else [], vault, moved_from)

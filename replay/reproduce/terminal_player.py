@@ -5,11 +5,12 @@ import time
 from collections.abc import Sequence
 
 from replay.masks import Masks
+from replay.redaction import Vault
 from replay.reproduce.lines import SHELL_PROMPT, Line, comparable, is_cut, unwrap, without_echo
+from replay.reproduce.observations import Observations
 from replay.reproduce.outputs import Comparison, is_behind
 from replay.reproduce.pids import PidMap
 from replay.trajectory import Action, Trajectory
-from sandboxes.command_shell import Outcome
 from sandboxes.key_shell import KeyShell
 from sandboxes.processes import Activity
 from sandboxes.sandbox import Sandbox
@@ -55,8 +56,10 @@ def _finished_in_log(actions: Sequence[Action], index: int) -> bool:
 
 
 class TerminalPlayer:
-    def __init__(self, sandbox: Sandbox, trajectory: Trajectory, masks: Masks) -> None:
+    def __init__(self, sandbox: Sandbox, trajectory: Trajectory, masks: Masks, vault: Vault) -> None:
         self.shell = KeyShell(sandbox)
+        self.seen = Observations()
+        self._vault = vault
         self._terminal = self.shell.terminal
         self._actions = trajectory.actions
         self._masks = masks
@@ -70,7 +73,11 @@ class TerminalPlayer:
         self._retyped: dict[str, str] = {}
         self._has_jobs = False
 
-    def act(self, number: int) -> tuple[Outcome | None, Comparison | None]:
+    @property
+    def shell_pid(self) -> int:
+        return self._terminal.pid
+
+    def act(self, number: int) -> None:
         action = self._actions[number - 1]
         self.shell.revive()
         text = self._pids.translate(action.text)
@@ -81,9 +88,10 @@ class TerminalPlayer:
         if text:
             self._terminal.flush()
             self._pending.append((self._terminal.screen.cursor_line, number))
-        self._terminal.type(text, named_key=action.named_key)
+        self._terminal.type(self._vault.restore(text), named_key=action.named_key)
         self._terminal.wait(time.monotonic() + action.wait_sec, is_idle)
-        return None, None if action.output is None else self._observe(number, action.output)
+        if action.output is not None and (comparison := self._observe(number, action.output)):
+            self.seen.comparisons.append(comparison)
 
     def pause(self, number: int, since: float) -> None:
         action = self._actions[number - 1]
@@ -94,11 +102,20 @@ class TerminalPlayer:
         seen = self._terminal.look()
         return seen.reading or seen.shell is None
 
+    def finish(self) -> None:
+        """Nothing was added."""
+
+    def take_state(self) -> str:
+        return self.shell.take_state()
+
+    def _hidden(self, lines: list[str]) -> list[str]:
+        return self._vault.hide("\n".join(lines)).split("\n")
+
     def _let_finish(self, action: Action) -> None:
         self._terminal.wait(time.monotonic() + patience_sec(action), lambda seen: seen.reading)
 
     def _observe(self, number: int, screen: str) -> Comparison | None:
-        logged = unwrap(screen.rstrip().split("\n"))
+        logged = self._hidden(unwrap(screen.rstrip().split("\n")))
         finished = bool(_AT_PROMPT.search(next((line for line in reversed(logged) if line), "")))
         if finished:
             self._let_finish(self._actions[number - 1])
@@ -120,7 +137,7 @@ class TerminalPlayer:
         screen = self._terminal.screen
         oldest, rows = screen.history()
         start = len(rows) - screen.lines if screen.full_screen else max(0, self._first_line - oldest)
-        return unwrap(rows[start:]), oldest + start
+        return self._hidden(unwrap(rows[start:])), oldest + start
 
     def _compare(self, number: int, logged: list[str], finished: bool) -> Comparison:
         self.shell.revive()
@@ -134,7 +151,7 @@ class TerminalPlayer:
             for at in range(len(rows))
         ]
         pending = [self._actions[n - 1] for line, n in self._pending if line >= 0]
-        typed = {line for action in pending for line in _typed_lines(action)} - {"^C"}
+        typed = {line for action in pending for line in self._hidden(_typed_lines(action))} - {"^C"}
         actual = comparable(rows, self._masks, owners)
         expected = comparable(logged, self._masks, [0] * len(logged))
         start = _new_part(expected, actual, len(actual) if full_screen else None)

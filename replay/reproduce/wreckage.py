@@ -11,9 +11,11 @@ from pydantic import BaseModel
 from replay.environment import Network, start_task
 from replay.errors import ReplayError
 from replay.grading import Grade, grade
+from replay.redaction import Vault
 from replay.reproduce.effects import Effect
 from replay.reproduce.fidelity import Verdict, judge, replay_differences
-from replay.reproduce.player import Observations, play
+from replay.reproduce.observations import Observations
+from replay.reproduce.player import play
 from replay.task import Task
 from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
@@ -49,6 +51,10 @@ class Wreckage(BaseModel):
     """What a snapshot would lose. Such wreckage is replayed for each trial."""
     missed_by_chance: bool = False
     """It differs from the log, and a second replay did not."""
+    fresh_shells: bool = False
+    """The log does not say whether its shell lasted, and only a new shell for each command matches it."""
+    moved_from: str | None = None
+    """The log's working directory, which the image lacks."""
 
     @property
     def exclusion(self) -> str | None:
@@ -74,9 +80,10 @@ class Scene:
     effects: tuple[Effect, ...] = ()
     inherited: tuple[str, ...] = ()
     """Files that the failed run wrote and that `tracker` takes for part of the image."""
+    vault: Vault | None = None
 
 
-def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], shell_pid: int) -> str | None:
+def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], shell_pid: int | None) -> str | None:
     if sandbox.has_entrypoint:
         return "the image's entrypoint would run a second time"
     if names := sorted({process.name for pid, process in sandbox.processes.started().items() if pid != shell_pid}):
@@ -89,14 +96,27 @@ def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], she
 def _replay_again(engine: Engine, task: Task, failure: Trajectory, network: Network) -> Observations:
     with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
         sandbox.control.run(_SHIFT_PIDS)
-        return play(sandbox, ChangeTracker(sandbox), failure, trace=failure.manifest is not None).observations
+        return play(sandbox, ChangeTracker(sandbox), task, failure, trace=failure.manifest is not None).observations
 
 
 def make_wreckage(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
-    """Replay, grade and judge. With `keep`, also save what trials need to start from here.
+    """Replay, grade and judge. With `keep`, also save what trials need to start from here."""
+    wreckage = _until_no_race(engine, task, failure, network, keep=keep)
+    if failure.shell_assumed and wreckage.verdict.differences:
+        other = _until_no_race(engine, task, _with_fresh_shells(failure), network, keep=keep)
+        if len(other.verdict.differences) < len(wreckage.verdict.differences):
+            wreckage, other = other.model_copy(update={"fresh_shells": True}), wreckage
+        if other.snapshot:
+            remove_image(engine, other.snapshot.image)
+    return wreckage
 
-    A race in the failure can make one replay miss the log and the next one match it. The one that is kept must match.
-    """
+
+def _with_fresh_shells(failure: Trajectory) -> Trajectory:
+    return failure.model_copy(update={"shell": "fresh"})
+
+
+def _until_no_race(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
+    """A race in the failure can make one replay miss the log and the next match it. The one that is kept must match."""
     for attempts_left in reversed(range(_ATTEMPTS)):
         wreckage = _attempt(engine, task, failure, network, keep=keep)
         if not (attempts_left and wreckage.missed_by_chance):
@@ -110,16 +130,18 @@ def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, 
     saved = None
     with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
         tracker = ChangeTracker(sandbox)
-        playback = play(sandbox, tracker, failure, trace=keep)
+        playback = play(sandbox, tracker, task, failure, trace=keep)
         played_at = time.monotonic()
         changes = tracker.scan()
-        live = _live_part(sandbox, tracker, list(changes), playback.shell.terminal.pid)
+        live = _live_part(sandbox, tracker, list(changes), playback.player.shell_pid)
         if keep and not live:
             written = [path for path, change in changes.items() if change.after]
-            image = snapshot(sandbox)
-            saved = Snapshot(
-                image=image, shell_state=playback.shell.take_state(), effects=playback.effects, written=written
-            )
+            image, state = snapshot(sandbox), playback.player.take_state()
+            if playback.vault.holds_any(state):
+                live = "its shell holds a secret, which is not stored"
+                remove_image(engine, image)
+            else:
+                saved = Snapshot(image=image, shell_state=state, effects=playback.effects, written=written)
         result = grade(sandbox, tracker, task, network)
     second = None
     if replay_differences(failure, playback.observations):
@@ -131,7 +153,13 @@ def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, 
         second and replay_differences(failure, seen, second) and not replay_differences(failure, second, seen)
     )
     return Wreckage(
-        verdict=verdict, grade=result, reference=second or seen, snapshot=saved, live=live, missed_by_chance=by_chance
+        verdict=verdict,
+        grade=result,
+        reference=second or seen,
+        snapshot=saved,
+        live=live,
+        missed_by_chance=by_chance,
+        moved_from=playback.moved_from,
     )
 
 
@@ -145,22 +173,25 @@ def enter_wreckage(
     upto: int | None = None,
 ) -> Iterator[Scene]:
     """A new container in the wreckage: from its snapshot if there is one, or else by replaying `upto` actions."""
-    saved = wreckage.snapshot if wreckage else None
+    checked = wreckage if upto is None else None
+    saved = checked.snapshot if checked else None
     if saved and image_id(engine, saved.image):
         with start_task(engine, task, network, snapshot=saved.image, hostname=failure.hostname) as sandbox:
             yield Scene(sandbox, ChangeTracker(sandbox), saved.shell_state, None, (*saved.effects,), (*saved.written,))
         return
+    failure = _with_fresh_shells(failure) if wreckage and wreckage.fresh_shells else failure
     missed: Observations | None = None
     for _ in range(_ATTEMPTS):
         with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
             if missed:
                 sandbox.control.run(_SHIFT_PIDS)
             tracker = ChangeTracker(sandbox)
-            playback = play(sandbox, tracker, failure, upto=upto, trace=wreckage is not None)
-            diverged_at = _divergence(failure, wreckage, playback.observations, missed) if wreckage else None
+            playback = play(sandbox, tracker, task, failure, upto=upto, trace=checked is not None)
+            diverged_at = _divergence(failure, checked, playback.observations, missed) if checked else None
             if diverged_at is None:
-                shell = playback.shell if isinstance(playback.shell, CommandShell) else None
-                yield Scene(sandbox, tracker, playback.shell.take_state(), shell, (*playback.effects,))
+                player = playback.player
+                shell = player.shell if isinstance(player.shell, CommandShell) else None
+                yield Scene(sandbox, tracker, player.take_state(), shell, (*playback.effects,), vault=playback.vault)
                 return
         missed = playback.observations
     raise NotReproduced(f"This trial's replays diverged at action {diverged_at}, unlike the one that was checked.")

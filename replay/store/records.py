@@ -10,9 +10,10 @@ from replay.trials.result import TrialSummary
 
 class FailureRecord(BaseModel):
     id: str
-    task: str
-    task_path: Path
-    task_digest: str
+    task: str | None
+    """None for a log that was imported without one."""
+    task_path: Path | None
+    task_digest: str | None
     agent: str
     origin: str
     actions: int

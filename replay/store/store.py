@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
 from replay import atif
@@ -23,6 +22,7 @@ from replay.trajectory import Trajectory
 from replay.trials.result import Cost, TrialResult, TrialSummary
 from replay.trials.trial import TrialSpec
 
+_NO_TASK = ""
 _RATIOS = {
     "tokens": TrialRow.input_tokens + TrialRow.output_tokens,
     "usd": TrialRow.usd,
@@ -39,17 +39,24 @@ def _fields(row: Base) -> dict[str, Any]:
     return {column.key: getattr(row, column.key) for column in row.__table__.columns}
 
 
+def make_home(home: Path) -> None:
+    """A new home hides itself from git, as it often lies in the checkout that is being tested."""
+    if not home.is_dir():
+        home.mkdir(parents=True, exist_ok=True)
+        (home / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
 class Store:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.cache_folder = home / "cache"
-        self._path = home / "replay.db"
+        self.path = home / "replay.db"
         try:
-            home.mkdir(parents=True, exist_ok=True)
-            self._database = open_database(self._path)
+            make_home(home)
+            self._database = open_database(self.path)
         except (OSError, sa.exc.DatabaseError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", error)
-            raise BadInput(f"{self._path}: cannot be opened ({cause}). Repair it, or pass another --home.") from error
+            raise BadInput(f"{self.path}: cannot be opened ({cause}). Repair it, or pass another --home.") from error
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
@@ -66,8 +73,16 @@ class Store:
         return self.home.absolute() / "trajectories" / f"{trajectory_id}.json"
 
     def _save(self, trajectory: Trajectory) -> str:
-        trajectory_id = atif.digest(trajectory)
-        write_atomically(self._trajectory_path(trajectory_id), atif.dumps(trajectory))
+        """Under the digest of its text, which is made only once, as it can be large."""
+        content = hashlib.sha256()
+
+        def chunks() -> Iterator[str]:
+            for chunk in atif.chunks(trajectory):
+                content.update(chunk.encode())
+                yield chunk
+
+        write_atomically(unnamed := self._trajectory_path(f".{secrets.token_hex(8)}"), chunks())
+        unnamed.replace(self._trajectory_path(trajectory_id := content.hexdigest()[:16]))
         return trajectory_id
 
     def add_run(self, kind: str, options: Mapping[str, Any]) -> str:
@@ -76,26 +91,48 @@ class Store:
             session.add(RunRow(id=run_id, kind=kind, options=dict(options)))
         return run_id
 
-    def add_failure(self, trajectory: Trajectory, task: Task, origin: str) -> FailureRecord:
-        """The same run on the same task is stored once. Adding it again notes where the task is now."""
-        with self._session() as session:
-            return self._failure(self._add_failure(session, trajectory, task, origin))
+    def add_failure(self, trajectory: Trajectory, task: Task | None, origin: str) -> FailureRecord:
+        return self.put_failure(trajectory, task, origin)[0]
 
-    def _add_failure(self, session: Session, trajectory: Trajectory, task: Task, origin: str) -> FailureRow:
+    def put_failure(self, trajectory: Trajectory, task: Task | None, origin: str) -> tuple[FailureRecord, bool]:
+        """The failure, and whether it is new. The same run on the same task is stored once.
+
+        Adding it again notes where the task is now, gives it a task if it had none, and takes up a new reading of it.
+        """
+        with self._session() as session:
+            row, is_new = self._add_failure(session, trajectory, task, origin)
+            return self._failure(row), is_new
+
+    def _add_failure(
+        self, session: Session, trajectory: Trajectory, task: Task | None, origin: str
+    ) -> tuple[FailureRow, bool]:
         trajectory_id = self._save(trajectory)
-        failure_id = _failure_id(trajectory_id, task.digest)
-        row = insert(FailureRow).values(
-            id=failure_id,
-            task=task.name,
-            task_path=str(task.path),
-            task_digest=task.digest,
-            trajectory_id=trajectory_id,
-            agent=trajectory.model or trajectory.agent,
-            origin=trajectory.origin or origin,
-            actions=len(trajectory.actions),
-        )
-        session.execute(row.on_conflict_do_update(index_elements=["id"], set_={"task_path": str(task.path)}))
-        return session.get_one(FailureRow, failure_id)
+        identity, digest = trajectory.identity or trajectory_id, task.digest if task else _NO_TASK
+        # Another process may be storing the same run.
+        session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+        ids = [_failure_id(identity, digest), _failure_id(identity, _NO_TASK)]
+        same_run = sa.select(FailureRow).where(FailureRow.id.in_(ids) | (FailureRow.trajectory_id == trajectory_id))
+        rows = [row for row in session.scalars(same_run) if not task or row.task_digest in (digest, _NO_TASK)]
+        row = max(rows, key=lambda row: (row.task_digest != _NO_TASK, row.trajectory_id == trajectory_id), default=None)
+        if (
+            row
+            and row.trajectory_id != trajectory_id
+            and session.scalar(sa.select(TrialRow.id).filter_by(failure_id=row.id).limit(1))
+        ):
+            # Its trials started from the earlier reading, which has to stay.
+            row, ids = None, [_failure_id(trajectory_id, digest)]
+        is_new = row is None
+        if row is None:
+            unset = dict.fromkeys(["task", "task_path", "task_digest"], _NO_TASK)
+            session.add(row := FailureRow(id=ids[0], origin=trajectory.origin or origin, **unset))
+        if row.trajectory_id != trajectory_id:
+            row.trajectory_id, row.actions = trajectory_id, len(trajectory.actions)
+            row.agent, row.differences = trajectory.model or trajectory.agent, []
+            row.fidelity = row.first_divergence = row.wreckage_reward = row.exclusion = None
+        if task:
+            row.task, row.task_path, row.task_digest = task.name, str(task.path), task.digest
+        session.flush()
+        return row, is_new
 
     def set_wreckage(self, failure_id: str, wreckage: Wreckage) -> FailureRecord:
         with self._session() as session:
@@ -111,7 +148,7 @@ class Store:
         with self._session() as session:
             failure_id = spec.recovery.failure_id if spec.recovery else None
             if not spec.recovery and recording and recording.actions and result.failed:
-                failure_id = self._add_failure(session, recording, spec.task, f"recorded in run {run_id}").id
+                failure_id = self._add_failure(session, recording, spec.task, f"recorded in run {run_id}")[0].id
             row = TrialRow(
                 id=f"t-{secrets.token_hex(6)}",
                 run_id=run_id,
@@ -141,6 +178,11 @@ class Store:
             raise BadInput(f"{prefix!r} begins {len(found)} ids, such as {found[0]} and {found[1]}. Give more of it.")
         return found[0] if found else None
 
+    def require(self, prefix: str) -> str:
+        if not (found := self.resolve(prefix)):
+            raise BadInput(f"{prefix}: no such failure, trial or run in {self.home}. `replay failures` lists ids.")
+        return found
+
     def failures(self, failure_id: str | None = None) -> list[FailureRecord]:
         query = sa.select(FailureRow).order_by(FailureRow.created_at)
         with self._session() as session:
@@ -154,7 +196,9 @@ class Store:
             return [self._trial(session, row) for row in rows]
 
     def _failure(self, row: FailureRow) -> FailureRecord:
-        return FailureRecord.model_validate(_fields(row) | {"trajectory": self._trajectory_path(row.trajectory_id)})
+        no_task = dict.fromkeys(["task", "task_path", "task_digest"] * (row.task_digest == _NO_TASK))
+        path = self._trajectory_path(row.trajectory_id)
+        return FailureRecord.model_validate(_fields(row) | no_task | {"trajectory": path})
 
     def _trial(self, session: Session, row: TrialRow) -> TrialRecord:
         fields = _fields(row)

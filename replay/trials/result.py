@@ -19,7 +19,7 @@ class TrialSummary(BaseModel):
     reward: float | None = None
     tests: dict[str, str] = {}
     verifier_output: str = ""
-    cause: Literal["model server", "docker", "verifier", "replay", "internal"] | None = None
+    cause: Literal["model server", "docker", "verifier", "replay", "agent", "internal"] | None = None
     reason: str | None = None
     """What the error or the tampering was."""
     stop_reason: str | None = None

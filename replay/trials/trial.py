@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from replay import __version__
 from replay.agents.baselines import Nop, Oracle
 from replay.agents.episode import Agent, Episode
-from replay.agents.spec import AgentSpec, Model
+from replay.agents.plugins import ClassAgent, CommandAgent
+from replay.agents.spec import BASELINES, AgentSpec, Command, Model
 from replay.environment import OFFLINE, Network, start_task
-from replay.errors import BadInput, ModelServerError
+from replay.errors import AgentError, BadInput, ModelServerError
 from replay.grading import grade
 from replay.manifest import FileHistory
+from replay.redaction import Vault, rewrite
+from replay.reproduce.adapting import open_vault
 from replay.reproduce.effects import find_undone, rollback_distance, undone_actions
 from replay.reproduce.wreckage import NotReproduced, Scene, Wreckage, enter_wreckage
 from replay.task import Task
@@ -45,7 +48,9 @@ def _make_agent(spec: AgentSpec) -> Agent:
         from replay.agents.loop import ModelAgent
 
         return ModelAgent(spec.agent)
-    return Oracle() if spec.agent == "oracle" else Nop()
+    if isinstance(spec.agent, Command):
+        return CommandAgent(spec.agent)
+    return Oracle() if spec.agent == "oracle" else Nop() if spec.agent == "nop" else ClassAgent(spec.agent)
 
 
 @contextmanager
@@ -66,6 +71,8 @@ def run_trial(spec: TrialSpec, engine: Engine) -> TrialResult:
             _run_and_grade(spec, scene, result)
     except ModelServerError as error:
         result.cause, result.reason = "model server", str(error)
+    except AgentError as error:
+        result.cause, result.reason = "agent", str(error)
     except NotReproduced as error:
         result.cause, result.reason = "replay", str(error)
     except SandboxError as error:
@@ -74,6 +81,7 @@ def run_trial(spec: TrialSpec, engine: Engine) -> TrialResult:
         raise
     except Exception:  # noqa: BLE001 - a fault of ours in one trial must not end the others
         result.cause, result.reason = "internal", traceback.format_exc(limit=-3)
+    result.reason = result.reason and Vault(spec.task.host.values).hide(result.reason)
     return result
 
 
@@ -83,17 +91,20 @@ def _run_and_grade(spec: TrialSpec, scene: Scene, result: TrialResult) -> None:
     failure = spec.recovery.failure if spec.recovery else None
     files = scene.tracker.files
     undone_at_start = find_undone(scene.effects, files)
-    history = FileHistory(scene.sandbox, scene.tracker) if isinstance(spec.agent.agent, Model) and not failure else None
-    episode = Episode(spec.task, scene.sandbox, spec.agent.limits, failure, scene.shell, scene.shell_state)
+    is_baseline = spec.agent.agent in BASELINES
+    is_replayable = not (failure or is_baseline or isinstance(spec.agent.agent, Command))
+    history = FileHistory(scene.sandbox, scene.tracker) if is_replayable else None
+    vault = scene.vault or open_vault(scene.sandbox, spec.task, failure)
+    episode = Episode(spec.task, scene.sandbox, spec.agent.limits, failure, scene.shell, scene.shell_state, vault)
     episode.after_action = history.note if history else None
     try:
         result.stop_reason = agent.run(episode)
     finally:
         episode.finish()
         calls = sum(turn.usage is not None for turn in episode.turns)
-        unanswered = isinstance(spec.agent.agent, Model) and not calls
-        usage = {} if unanswered else episode.usage.model_dump()
-        result.cost = Cost(**usage, turns=calls, seconds=round(episode.elapsed_sec, 3))
+        usage = episode.usage.model_dump() if calls or is_baseline else {}
+        turns = calls if usage or isinstance(spec.agent.agent, Model) else None
+        result.cost = Cost(**usage, turns=turns, seconds=round(episode.elapsed_sec, 3))
         result.warnings = episode.warnings
         result.trajectory = _recording(spec, episode, None)
     scene.sandbox.check_alive()
@@ -106,7 +117,7 @@ def _run_and_grade(spec: TrialSpec, scene: Scene, result: TrialResult) -> None:
     if recording := _recording(spec, episode, manifest):
         result.trajectory = recording.model_copy(update={"reward": graded.reward, "tests": graded.tests})
     result.status, result.reward, result.tests = graded.status, graded.reward, graded.tests
-    result.verifier_output, result.reason = graded.output, graded.reason
+    result.verifier_output, result.reason = vault.hide(graded.output), graded.reason
     result.cause = "verifier" if graded.status == "error" else None
     if failure and graded.status != "error":
         result.undone_actions, result.rollback_distance = undone, rollback_distance(len(failure.actions), undone)
@@ -116,9 +127,9 @@ def _recording(spec: TrialSpec, episode: Episode, manifest: Manifest | None) -> 
     model = spec.agent.agent
     if not episode.turns:
         return None
-    return Trajectory(
+    recording = Trajectory(
         format="recovery-replay",
-        agent="recovery-replay" if isinstance(model, Model) else model,
+        agent="recovery-replay" if isinstance(model, Model) else spec.agent.name,
         agent_version=__version__,
         model=model.name if isinstance(model, Model) else None,
         task=spec.task.name,
@@ -126,3 +137,5 @@ def _recording(spec: TrialSpec, episode: Episode, manifest: Manifest | None) -> 
         turns=episode.turns,
         manifest=manifest,
     )
+    rewrite(recording, episode.vault.hide)
+    return recording

@@ -1,0 +1,1 @@
+"""What a home holds, in forms that other tools read."""

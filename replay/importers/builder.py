@@ -1,0 +1,268 @@
+"""Collects a log's messages, calls and results as they come, and makes a trajectory of them."""
+
+import hashlib
+import json
+import re
+import sys
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from replay.errors import BadInput
+from replay.importers.calls import GAP, Call, NotRun, Reading, Result, RunState, Unreadable
+from replay.importers.source import Source
+from replay.importers.tools import ToolMap, UnknownTool, read_call
+from replay.textfiles import clip
+from replay.trajectory import FILE_KINDS, Action, Shell, Skipped, Trajectory, Turn, Usage
+
+MAX_ACTIONS = 1_000_000
+# Less than a replay keeps of an output, so that the log's side is never the longer one.
+_KEPT_OUTPUT_BYTES = 12_000
+_MAX_MESSAGE_CHARS = 100_000
+_TEXT_BUDGET_BYTES = 128 << 20
+_KEPT_PAST_BUDGET = 200
+_MAX_WAITING_CALLS = 1000
+_MAX_KEPT_CALLS = 10_000
+_MAX_PAUSE_SEC = 120
+_UNTIMED_PAUSE_SEC = 2
+_GAPS = re.compile(rf"{re.escape(GAP)}.*{re.escape(GAP)}", re.DOTALL)
+_LOST = "a call whose record is damaged"
+
+
+@dataclass
+class Imported:
+    trajectory: Trajectory
+    read_only: Counter[str] = field(default_factory=Counter)
+    """How often each tool that only reads was called."""
+    warnings: list[str] = field(default_factory=list)
+    secrets: int = 0
+    interrupted: bool = False
+    """A fault outside the agent ended the run, so it is no failure of the agent."""
+    task_path: str | None = None
+    """Where its harness found the task."""
+
+
+def shortened(output: str, kept_bytes: int = _KEPT_OUTPUT_BYTES) -> str:
+    if len(output) > kept_bytes // 2 and len(data := output.encode()) > 2 * kept_bytes:
+        output = data[:kept_bytes].decode(errors="ignore") + GAP + data[-kept_bytes:].decode(errors="ignore")
+    return _GAPS.sub(GAP, output) if output.count(GAP) > 1 else output
+
+
+def interpret(call: Call, run: RunState, mapping: ToolMap) -> list[Action] | Skipped | None:
+    """None if the call only reads."""
+    reading: Reading
+    try:
+        reading = read_call(call, run, mapping)
+    except (UnknownTool, Unreadable) as error:
+        refused = call.failed and (
+            isinstance(error, Unreadable) or call.said.startswith(("<tool_use_error>", "The user"))
+        )
+        if not refused:
+            takes = f" that takes {', '.join(call.arguments)}" if call.arguments else ""
+            kept = {"arguments": call.arguments, "failed": call.failed}
+            kept |= {"output": shortened(call.said)} if call.result else {}
+            return Skipped(call.name, run.count + 1, clip(str(error) or f"an unknown tool{takes}", 300), call=kept)
+        reading = NotRun.because(call.said)
+    if isinstance(reading, NotRun):
+        return Skipped(call.name, run.count + 1, reading.reason, diverges=False)
+    return [reading] if isinstance(reading, Action) else reading or None
+
+
+class Builder:
+    """Calls become actions in the order in which they were made, each as soon as its result is in."""
+
+    def __init__(self, source: Source, mapping: ToolMap, format: str, agent: str, shell: Shell | None = None) -> None:
+        self.source = source
+        self.trajectory = Trajectory(format=format, agent=agent, turns=[])
+        self.run = RunState(agent, shell=shell)
+        self._mapping = mapping
+        self._read_only: Counter[str] = Counter()
+        self._waiting: deque[tuple[Turn, Call]] = deque()
+        self._by_id: dict[str, list[tuple[Turn, Call]]] = {}
+        self._identity = hashlib.sha256()
+        self._requests: list[tuple[int, str]] = []
+        self._text_bytes = 0
+        self._last: tuple[Action, datetime | None] | None = None
+
+    def about(self, **facts: str | None) -> None:
+        """Set fields of the trajectory. The first value of each stands."""
+        for name, value in facts.items():
+            if value and getattr(self.trajectory, name) in (None, "unknown"):
+                setattr(self.trajectory, name, value)
+
+    def _identify(self, *texts: str) -> None:
+        self._identity.update("\0".join([*texts, ""]).encode())
+
+    def _within_budget(self, text: str, *, is_output: bool = False) -> str:
+        if self._text_bytes > _TEXT_BUDGET_BYTES and len(text) > 4 * _KEPT_PAST_BUDGET:
+            self.source.warn("The log is so large that only the ends of its later outputs and messages are kept.")
+            return shortened(text, _KEPT_PAST_BUDGET)
+        text = shortened(text) if is_output else clip(text, _MAX_MESSAGE_CHARS)
+        self._text_bytes += sys.getsizeof(text)
+        return text
+
+    def say(
+        self,
+        source: Literal["system", "user", "agent"],
+        message: str,
+        time: datetime | None = None,
+        reasoning: str | None = None,
+        usage: Usage | None = None,
+    ) -> Turn:
+        self._identify(source, message, str(time))
+        turn = Turn(
+            source, self._within_budget(message), time, reasoning and self._within_budget(reasoning), usage=usage
+        )
+        self.trajectory.turns.append(turn)
+        return turn
+
+    def ask(self, message: str, time: datetime | None = None, request: str | None = None) -> None:
+        """A message that a person wrote, or the `request` inside a template. These make the instruction."""
+        self.say("user", message, time)
+        if text := (request or message).strip():
+            self._requests.append((self.run.count + len(self._waiting), clip(text, _MAX_MESSAGE_CHARS)))
+
+    @property
+    def has_request(self) -> bool:
+        return bool(self._requests)
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the latest turn's calls are done, so that a further call is of a new reply."""
+        turn = self.trajectory.turns[-1] if self.trajectory.turns else None
+        return bool(turn and turn.actions and not any(each is turn for each, _ in self._waiting))
+
+    def call(self, call: Call) -> None:
+        """It belongs to the latest turn."""
+        turns = self.trajectory.turns
+        turn = turns[-1] if turns and turns[-1].source == "agent" else self.say("agent", "", call.time)
+        self._identify(call.name, json.dumps(call.arguments, sort_keys=True), call.said)
+        self._waiting.append((turn, call))
+        if not call.result:
+            # An id that comes again in a later reply is that of a new call.
+            self._by_id[call.id] = [each for each in self._by_id.get(call.id, ()) if each[0] is turn] + [(turn, call)]
+        self._flush()
+
+    def answer(self, call_id: str, result: Result) -> bool:
+        """False if no call with that id waits for a result."""
+        if call_id not in self._by_id:
+            if self.source.lost_records and call_id:
+                self.skip(_LOST, "the log has its result, but not the call", diverges=True)
+            return False
+        self._identify(result.text)
+        self._by_id[call_id].pop(0)[1].result = result
+        if not self._by_id[call_id]:
+            del self._by_id[call_id]
+        self._flush()
+        return True
+
+    def answer_all(self, result: Result) -> None:
+        """One result for every call of the latest turn that has none."""
+        for turn, call in list(self._waiting):
+            if turn is self.trajectory.turns[-1] and not call.result:
+                self.answer(call.id, result)
+
+    def skip(self, tool: str, reason: str, *, diverges: bool) -> None:
+        self.trajectory.skipped.append(Skipped(tool, self.run.count + len(self._waiting) + 1, reason, diverges))
+
+    def _flush(self, *, at_end: bool = False) -> None:
+        while self._waiting and (at_end or self._waiting[0][1].result or len(self._waiting) > _MAX_WAITING_CALLS):
+            turn, call = self._waiting.popleft()
+            went_on = not call.result and any(later.result and other is not turn for other, later in self._waiting)
+            if went_on and not self.source.lost_records:
+                skipped = Skipped(
+                    call.name, self.run.count + 1, "it never ran: the log goes on without its result", False
+                )
+                self.trajectory.skipped.append(skipped)
+            else:
+                self._convert(turn, call)
+
+    def _convert(self, turn: Turn, call: Call) -> None:
+        reading = interpret(call, self.run, self._mapping)
+        if reading is None:
+            self._read_only[call.name] += 1
+        elif isinstance(reading, Skipped):
+            reading.call = reading.call if len(self.trajectory.skipped) < _MAX_KEPT_CALLS else None
+            if reading.call is not None:
+                reading.call["turn"] = self._index_of(turn)
+            self.trajectory.skipped.append(reading)
+        else:
+            if not call.result:
+                self.source.warn(
+                    f"The log has no result for action {self.run.count + 1}. It is replayed, and not compared."
+                )
+            for action in reading:
+                self._add(turn, call, action)
+
+    def _index_of(self, turn: Turn) -> int:
+        turns = self.trajectory.turns
+        return next(at for at in reversed(range(len(turns))) if turns[at] is turn)
+
+    def _add(self, turn: Turn, call: Call, action: Action) -> None:
+        if self.run.count >= MAX_ACTIONS:
+            raise BadInput(
+                f"{self.source.path}: it has more than {MAX_ACTIONS:,} actions, which is the limit. Split it."
+            )
+        began, ended = call.time, call.result and call.result.time
+        if self._last:
+            last, last_ended = self._last
+            # Calls of one reply are stamped together, and run one after the other.
+            began = max(began, last_ended) if began and last_ended else began
+            gap_sec = (began - last_ended).total_seconds() if began and last_ended else _UNTIMED_PAUSE_SEC
+            last.pause_sec = round(min(gap_sec, _MAX_PAUSE_SEC), 3)
+        if began and ended and action.kind not in FILE_KINDS:
+            action.wait_sec = round(max(0, (ended - began).total_seconds()), 3)
+        action.output = action.output and self._within_budget(action.output, is_output=True)
+        self._text_bytes += sys.getsizeof(action.text)
+        turn.actions.append(action)
+        self.run.count += 1
+        self._last = action, ended or began
+
+    def finish(self, **fields: Any) -> Imported:
+        self._flush(at_end=True)
+        trajectory = self.trajectory
+        if self._last:
+            self._last[0].pause_sec = _UNTIMED_PAUSE_SEC
+        # What was asked after the last action was never worked on.
+        requests = [text for before, text in self._requests if before < self.run.count] or [
+            t for _, t in self._requests[:1]
+        ]
+        trajectory.instruction = clip("\n\n".join(requests), _MAX_MESSAGE_CHARS) or None
+        trajectory.shell = self.run.shell or "lasting"
+        trajectory.shell_assumed = not self.run.shell and any(action.kind == "command" for action in trajectory.actions)
+        trajectory.identity = self._identity.hexdigest()[:16]
+        for name, value in fields.items():
+            setattr(trajectory, name, value)
+        return Imported(trajectory, self._read_only)
+
+
+def remap(trajectory: Trajectory, mapping: ToolMap) -> bool:
+    """Apply the mapping to the unknown calls of a stored trajectory, in place. False if it covers none."""
+    calls = [each for each in trajectory.skipped if each.diverges and mapping.rule_for(each.tool)]
+    changed = False
+    for skipped in calls:
+        kept, run = skipped.call or {}, RunState(trajectory.agent, skipped.before_action - 1)
+        result = Result(kept["output"], kept["failed"]) if "output" in kept else None
+        reading = interpret(Call(skipped.tool, kept.get("arguments", {}), result=result), run, mapping)
+        if isinstance(reading, Skipped) and not reading.diverges:
+            skipped.reason, skipped.diverges, skipped.call, changed = reading.reason, False, None, True
+        elif isinstance(reading, list) and kept:
+            _insert(trajectory, skipped, reading[0], kept["turn"])
+            has_commands = reading[0].kind == "command" and trajectory.shell == "lasting"
+            trajectory.shell_assumed = not run.shell and (trajectory.shell_assumed or has_commands)
+            trajectory.shell, changed = run.shell or trajectory.shell, True
+    return changed
+
+
+def _insert(trajectory: Trajectory, skipped: Skipped, action: Action, turn: int) -> None:
+    number, action.pause_sec = skipped.before_action, _UNTIMED_PAUSE_SEC
+    at = next(at for at, each in enumerate(trajectory.skipped) if each is skipped)
+    del trajectory.skipped[at]
+    for later in trajectory.skipped[at:]:
+        later.before_action += 1
+    for job in trajectory.actions:
+        if job.ended_before and job.ended_before > number:
+            job.ended_before += 1
+    earlier = sum(len(each.actions) for each in trajectory.turns[:turn])
+    trajectory.turns[turn].actions.insert(number - 1 - earlier, action)

@@ -1,0 +1,81 @@
+"""The sessions of OpenClaw and pi: JSON Lines, or the same records in SQLite."""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import groupby
+from typing import Any
+
+from replay.errors import BadInput
+from replay.importers.builder import Builder, Imported
+from replay.importers.calls import Call, Result
+from replay.importers.chat import call_of, result_of
+from replay.importers.fields import string, table, tables, text_of, time_of, usage_of
+from replay.importers.source import Source
+from replay.importers.tools import ToolMap
+from replay.textfiles import parse_json
+
+_SENT_AT = re.compile(r"\A\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d [^\]]{1,12}\] ")
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    kind = record.get("type")
+    return (kind == "session" and "cwd" in record) or (kind == "message" and "role" in table(record.get("message")))
+
+
+def _add(builder: Builder, record: dict[str, Any]) -> None:
+    message = table(record.get("message"))
+    role, time = message.get("role"), time_of(record.get("timestamp") or message.get("timestamp"))
+    text, blocks = text_of(message.get("content")), tables(message.get("content"))
+    if role == "user" and text.startswith(("System: ", "System (untrusted): ")):
+        builder.say("system", text, time)
+    elif role == "user":
+        builder.ask(text, time, _SENT_AT.sub("", text))
+    elif role == "assistant":
+        builder.about(model=string(message.get("model")))
+        builder.say(
+            "agent", text, time, string(*(block.get("thinking") for block in blocks)), usage_of(message.get("usage"))
+        )
+        for call in (call_of(block, time) for block in blocks if block.get("type") == "toolCall"):
+            if call.name == "bash":
+                builder.trajectory.format = builder.trajectory.agent = "pi"
+            if message.get("stopReason") in ("aborted", "error"):
+                builder.skip(call.name, "it never ran: the reply was cut off", diverges=False)
+            else:
+                builder.call(call)
+    elif role == "toolResult":
+        call_id, result = result_of(message, time)
+        result.details = table(message.get("details"))
+        builder.answer(call_id, result)
+    elif role == "bashExecution":
+        details = {"exitCode": message.get("exitCode"), "timedOut": message.get("cancelled")}
+        builder.call(Call("bash", message, time=time, result=Result(text_of(message.get("output")), details=details)))
+
+
+def read(records: Iterable[dict[str, Any]], source: Source, mapping: ToolMap) -> Iterator[Imported]:
+    builder = Builder(source, mapping, "openclaw", "openclaw", "fresh")
+    seen: set[int] = set()
+    for record in records:
+        builder.about(workdir=string(record.get("cwd")) if record.get("type") == "session" else None)
+        key = hash((str(record.get("id")), str(record.get("timestamp"))))
+        if record.get("type") == "message" and (key not in seen or "id" not in record):
+            seen.add(key)
+            _add(builder, record)
+    yield builder.finish()
+
+
+def read_database(source: Source, mapping: ToolMap) -> Iterator[Imported]:
+    query = "SELECT session_id, event_json FROM transcript_events ORDER BY session_id, seq"
+
+    def record(event: str | None) -> dict[str, Any]:
+        if event is None:
+            raise BadInput(f"{source.path}: its events are compressed. Export the session as JSON Lines.")
+        return table(parse_json(event))
+
+    try:
+        with closing(sqlite3.connect(f"{source.path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            for _, rows in groupby(database.execute(query), key=lambda row: row[0]):
+                yield from read((record(event) for _, event in rows), source, mapping)
+    except sqlite3.Error as error:
+        raise BadInput(f"{source.path}: not a database of OpenClaw's sessions ({error}). Choose a log.") from error

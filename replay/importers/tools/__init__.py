@@ -1,0 +1,31 @@
+"""What each tool of each agent does. Logs of any format may hold any agent's tools, so they go by name."""
+
+from replay.importers.calls import Call, Reading, RunState
+from replay.importers.tools import claude_code, codex, generic, mini_swe_agent, openclaw, openhands, swe_agent
+from replay.importers.tools.mapped import NO_MAPPING, ToolMap, ToolRule
+
+__all__ = ["NO_MAPPING", "ToolMap", "ToolRule", "UnknownTool", "read_call"]
+
+_READERS = generic.TOOLS | claude_code.TOOLS | codex.TOOLS | openclaw.TOOLS | openhands.TOOLS | swe_agent.TOOLS
+_OWN_READERS = {
+    "mini-swe-agent": mini_swe_agent.TOOLS,
+    "openclaw": openclaw.PI_TOOLS,
+    "pi": openclaw.PI_TOOLS,
+}
+_READ_ONLY = generic.READ_ONLY | claude_code.READ_ONLY | codex.READ_ONLY | openclaw.READ_ONLY | openhands.READ_ONLY
+
+
+class UnknownTool(Exception):
+    pass
+
+
+def read_call(call: Call, run: RunState, mapping: ToolMap) -> Reading:
+    """Raises UnknownTool or Unreadable."""
+    if rule := mapping.rule_for(call.name):
+        return rule.read(call, run)
+    name = call.name.removeprefix("functions.")
+    if reader := _OWN_READERS.get(run.agent, {}).get(name) or _READERS.get(name):
+        return reader(call, run)
+    if name not in _READ_ONLY:
+        raise UnknownTool
+    return None

@@ -1,0 +1,156 @@
+"""Claude Code's tools. The directory lasts from one command to the next, and variables do not."""
+
+import re
+
+from replay.importers.calls import GAP, Call, NotRun, Reader, Reading, RunState, Unreadable, exited, file_action
+from replay.importers.fields import is_true, number, string, tables
+from replay.trajectory import Action, Edit
+
+READ_ONLY = {
+    "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "exit_plan_mode", "Glob", "Grep", "LS", "LSP",
+    "ListMcpResourcesTool", "NotebookRead", "Read", "ReadMcpResourceTool", "SendMessage", "Skill", "SlashCommand",
+    "StructuredOutput", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TeamCreate", "TeamDelete",
+    "TodoRead", "TodoWrite", "ToolSearch", "WebFetch", "WebSearch", "mcp__ide__getDiagnostics",
+}  # fmt: skip
+NEVER_RAN = re.compile(
+    r"<tool_use_error>|The user doesn't want|\[Request interrupted by user for tool use|Claude requested permissions"
+    r"|This (Bash )?command (requires approval|contains multiple operations)|Permission (to use|for this)"
+    r"|(PreToolUse|Hook)\b|InputValidationError|Sibling tool call errored|Cancelled: parallel"
+    r"|[^\n]{0,300}( was blocked\b|requires? (manual )?approval|(has been|was) denied|blocked by (a )?hook)"
+)
+_NO_OUTPUT = re.compile(r"\((Bash completed with no output|No content|no content)\)|Tool ran without output or errors")
+_TIMED_OUT = re.compile(r"^Command timed out after (?:(\d+)m)? ?(?:([\d.]+)s)?.*\n?", re.MULTILINE)
+_BACKGROUND = re.compile(
+    r"Command (?:running in|was [^\n]{0,60}|[^\n]{0,80}moved to the )background[^\n]{0,20}ID: ([\w-]+)"
+)
+_CWD_RESET = re.compile(r"\n?Shell cwd was reset to (.+)\s*\Z")
+_REMINDER = re.compile(r"\s*<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*\Z", re.DOTALL)
+_TRUNCATED = re.compile(r"\n*\.\.\. \[\d+ (?:lines|characters) truncated\] \.\.\.\n*")
+_PREVIEW = re.compile(
+    r"<persisted-output>.*?Preview \(first [^)]*\):\n(.*?)\n?(?:\.\.\.\n)?</persisted-output>", re.DOTALL
+)
+_INTERRUPTED = re.compile(r"\n?(\[Request interrupted by user[^\]]*\]|<error>Command was aborted[^<]*</error>)\n?")
+# For these, exit code 1 is an answer, and is not reported as an error.
+_ANSWERS_WITH_1 = re.compile(r"(?:^|[|;&\n])\s*(?:grep|rg|find|diff|test|\[) [^|;&\n]*\s*\Z")
+
+
+def _cleaned(said: str) -> str:
+    if preview := _PREVIEW.match(said):
+        return preview[1] + GAP
+    return "" if _NO_OUTPUT.fullmatch(said.strip()) else _TRUNCATED.sub(GAP, said)
+
+
+def _ran_and_failed(call: Call) -> bool:
+    """Older releases give stderr with no exit code. A user's reason for refusing is bare text too."""
+    version = tuple(map(int, re.findall(r"\d+", str(call.details.get("version", "")))[:3]))
+    return not version or version < (2, 0, 30) or bool(re.search(r"(?m)^(/bin/)?(ba|z)?sh:|^Traceback", call.said))
+
+
+def _bash(call: Call, run: RunState) -> Reading:
+    run.uses("directory")
+    command, said = call.text("command"), _REMINDER.sub("", call.said)
+    if call.details.get("by_user"):
+        return exited(command, None, None)
+    code = (
+        re.match(r"(?:Error: )?Exit code (\d+)\n?", said) if call.result and call.result.is_error is not False else None
+    )
+    if call.failed and not code and NEVER_RAN.match(said):
+        return NotRun.because(said)
+    cwd = call.cwd or run.notes.pop("reset to", None)
+    if reset := _CWD_RESET.search(said):
+        said, run.notes["reset to"] = said[: reset.start()], reset[1].strip()
+    said = said[code.end() :] if code else said
+    action = exited(command, _cleaned(said) if call.result else None, None)
+    action.cwd, action.aside = cwd, call.aside
+    started = _BACKGROUND.match(said)
+    if (job := string(call.details.get("backgroundTaskId"), started and started[1])) or is_true(
+        call.arguments.get("run_in_background")
+    ):
+        action.output = None
+        return run.start_job(job or call.id, action)
+    if call.failed and (late := _TIMED_OUT.search(said)):
+        seconds = 60 * int(late[1] or 0) + (number(late[2]) or 0)
+        action.status, action.timeout_sec = (
+            "timed_out",
+            seconds or (number(call.arguments.get("timeout")) or 120_000) / 1000,
+        )
+        action.output = _cleaned(_TIMED_OUT.sub("", said))
+    elif call.details.get("interrupted") is True or (call.failed and _INTERRUPTED.search(said)):
+        action.status, action.output = "timed_out", _cleaned(_INTERRUPTED.sub("", said))
+    elif code:
+        action.status, action.exit_code = "exited", int(code[1])
+    elif call.failed and not _ran_and_failed(call):
+        return NotRun.because(said)
+    elif call.failed or call.details.get("returnCodeInterpretation"):
+        action.status = "failed"
+        action.output = "" if said.strip() in ("Error", call.details.get("returnCodeInterpretation")) else action.output
+    elif call.result and ("stdout" in call.details or not _ANSWERS_WITH_1.search(command[-2000:])):
+        action.status, action.exit_code = "exited", 0
+    return action
+
+
+def _job_name(call: Call) -> str:
+    return call.text("shell_id", "bash_id", "task_id")
+
+
+def _job_output(call: Call, run: RunState) -> Reading:
+    status = re.search(r"<status>(\w+)</status>", call.said)
+    if status and status[1] in ("completed", "failed", "killed"):
+        code = re.search(r"(?:<exit_code>|exit code )(\d+)[<)]", call.said)
+        run.end_job(_job_name(call), int(code[1]) if code else None, killed=status[1] == "killed")
+    return None
+
+
+def _kill(call: Call, run: RunState) -> Reading:
+    return NotRun.because(call.said) if call.failed else run.kill_job(_job_name(call))
+
+
+def _write(call: Call, run: RunState) -> Reading:
+    action = Action(kind="write", path=call.text("file_path"), text=call.text("content"))
+    return file_action(call, action, "<tool_use_error>|The user doesn't want")
+
+
+def _edit(call: Call, run: RunState) -> Reading:
+    if call.details.get("userModified") is True and isinstance(call.details.get("newString"), str):
+        call.arguments |= {"old_string": call.details.get("oldString"), "new_string": call.details["newString"]}
+    parts = [Call(call.name, each) for each in tables(call.arguments.get("edits")) or [call.arguments]]
+    edits = [
+        Edit(
+            "replace_all" if is_true(p.arguments.get("replace_all")) else "replace",
+            p.text("old_string"),
+            p.text("new_string"),
+        )
+        for p in parts
+    ]
+    action = Action(kind="edit", path=call.text("file_path"), edits=tuple(edits), rules="claude-code")
+    return file_action(call, action, "<tool_use_error>|The user doesn't want")
+
+
+def _subagent(call: Call, run: RunState) -> Reading:
+    """Its own calls are in its transcript."""
+    only_reads = (
+        call.arguments.get("subagent_type") in ("Explore", "Plan") or call.details.get("totalToolUseCount") == 0
+    )
+    if call.details.get("lacks_transcript") and not only_reads:
+        raise Unreadable("the subagent's transcript is missing. Put the session's folder beside the log")
+    return None
+
+
+def _notebook_edit(call: Call, run: RunState) -> Reading:
+    raise Unreadable("a notebook's cells cannot be edited")
+
+
+TOOLS: dict[str, Reader] = {
+    "Agent": _subagent,
+    "Task": _subagent,
+    "Bash": _bash,
+    "BashOutput": _job_output,
+    "TaskOutput": _job_output,
+    "KillBash": _kill,
+    "KillShell": _kill,
+    "TaskStop": _kill,
+    "Write": _write,
+    "Edit": _edit,
+    "MultiEdit": _edit,
+    "NotebookEdit": _notebook_edit,
+}

@@ -1,0 +1,34 @@
+"""Fitting a log to the container that it is replayed in: its directory, and the secrets that the container holds."""
+
+import re
+import shlex
+
+from replay.redaction import Vault, placeholders, rewrite
+from replay.task import Task
+from replay.trajectory import Trajectory
+from sandboxes.sandbox import Sandbox
+
+_LINES_WITH_SECRETS = "pass|pwd|secret|token|key|credential|bearer|://[^/ ]*@"
+_MAX_SEARCHED_BYTES = 2_000_000
+
+
+def open_vault(sandbox: Sandbox, task: Task, failure: Trajectory | None) -> Vault:
+    """Knows the host's values that the task was given, and those of the failure's secrets that the task has too."""
+    vault = Vault(task.host.values, placeholders(failure) if failure else ())
+    vault.recognise("\n".join([task.instruction, *sandbox.env.values()]))
+    if vault.lacks_any and sandbox.workdir != "/":
+        search = shlex.join(["grep", "-rIhiE", "--exclude-dir=.git", _LINES_WITH_SECRETS, sandbox.workdir])
+        found = sandbox.control.run(f"timeout 10 {search} | head -c {_MAX_SEARCHED_BYTES}")
+        vault.recognise(found.decode(errors="replace"))
+    return vault
+
+
+def relocated(sandbox: Sandbox, failure: Trajectory) -> Trajectory:
+    """If the image lacks the directory that the run began in, the task's working directory takes its place."""
+    old = (failure.workdir or "").rstrip("/")
+    if not old or sandbox.control.run(f"[[ -d {shlex.quote(old)} ]] && echo y"):
+        return failure
+    path = re.compile(rf"(?<![\w./-]){re.escape(old)}(?![\w-]|\.\w)")
+    moved = failure.model_copy(deep=True)
+    rewrite(moved, lambda text: path.sub(lambda _: sandbox.workdir, text))
+    return moved

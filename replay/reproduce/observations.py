@@ -1,0 +1,17 @@
+"""What one replay saw, to be judged against the log."""
+
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, Field
+
+from replay.reproduce.outputs import Comparison
+from replay.trajectory import Manifest, Status
+
+
+class Observations(BaseModel):
+    endings: dict[int, tuple[Status, int | None]] = {}
+    comparisons: list[Comparison] = []
+    failed_edits: dict[int, str] = {}
+    """Why a write, an edit or a patch could not be done."""
+    manifest: Manifest | None = None
+    began: datetime = Field(default_factory=lambda: datetime.now(UTC))

@@ -1,0 +1,278 @@
+"""Makes a task from a git repository, a command that checks it, and a log."""
+
+import hashlib
+import json
+import re
+import shlex
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from pathspec import GitIgnoreSpec
+from pydantic import BaseModel
+
+from replay.errors import BadInput
+from replay.secrets import redact
+from replay.tasksets.checkouts import git_in, is_url, made_once, repository_name, without_password
+from replay.textfiles import read_text
+from replay.trajectory import Trajectory
+from sandboxes.base import BASE_IMAGE
+from sandboxes.dockerfile import translate
+from sandboxes.errors import BuildFailed
+
+if TYPE_CHECKING:
+    from git import Git
+
+_TESTS = [
+    "test/",
+    "tests/",
+    "__tests__/",
+    "spec/",
+    "test_*.*",
+    "*_test.*",
+    "*.test.*",
+    "*.spec.*",
+    "conftest.py",
+    "pytest.ini",
+]
+_HOOKS = ("conftest.py", "pytest.ini", ".pytest.ini")
+_BUILD_TIMEOUT_SEC = 3600
+
+
+@dataclass(frozen=True)
+class Repository:
+    source: str
+    """A path or a URL."""
+    check: str
+    """Exits with 0 when the task is solved."""
+    commit: str | None = None
+    image: str | None = None
+    dockerfile: Path | None = None
+    setup: tuple[str, ...] = ()
+    pin: tuple[str, ...] = ()
+    """More files to put back before the check, as .gitignore patterns."""
+    pin_tests: bool = True
+    workdir: str | None = None
+    """Where the repository's root lies in the container."""
+    instruction: str | None = None
+
+
+class MadeTask(BaseModel):
+    path: Path
+    commit: str
+    commit_from: str
+    """Why this commit."""
+    workdir: str
+    pinned: list[str]
+    warnings: list[str]
+
+
+@contextmanager
+def open_repository(spec: Repository) -> Iterator["TaskMaker"]:
+    if spec.image and spec.dockerfile:
+        raise BadInput("--image and --dockerfile exclude each other. Pass one.")
+    if spec.image and not re.fullmatch(r"[\w][\w./:@-]*", spec.image):
+        raise BadInput(f"--image {spec.image!r} is no image's name. Write it like python:3.12.")
+    if not spec.check.strip():
+        raise BadInput(
+            "--repo needs --check, a command that exits with 0 when the task is solved, such as 'pytest -q'."
+        )
+    if is_url(spec.source):
+        with tempfile.TemporaryDirectory() as scratch, git_in(Path(scratch), spec.source) as git:
+            git.clone("--bare", "--", spec.source, ".")
+            yield TaskMaker(spec, git, Path(scratch))
+        return
+    folder = Path(spec.source).expanduser().resolve()
+    if not folder.is_dir():
+        raise BadInput(f"{spec.source}: no such folder. Pass --repo a git checkout or a URL.")
+    with git_in(folder, spec.source) as git:
+        is_bare = git.rev_parse("--is-bare-repository") == "true"
+        yield TaskMaker(spec, git, folder if is_bare else Path(git.rev_parse("--show-toplevel")))
+
+
+class TaskMaker:
+    def __init__(self, spec: Repository, git: "Git", root: Path) -> None:
+        self._spec, self._git, self._root = spec, git, root
+        self._name = repository_name(spec.source if is_url(spec.source) else str(root))
+
+    def _resolve(self, revision: str) -> str | None:
+        found: str = self._git.rev_parse(
+            "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", with_exceptions=False
+        )
+        return found or None
+
+    def _commit(self, log: Trajectory) -> tuple[str, str]:
+        source = without_password(self._spec.source)
+        if named := self._spec.commit or log.commit:
+            why = "given with --commit" if self._spec.commit else "the log's own"
+            if not (found := self._resolve(named)):
+                raise BadInput(f"{source}: it has no commit {named} ({why}). Fetch it, or pass another with --commit.")
+            return found, why
+        branch = (
+            next(
+                (each for each in (log.branch, f"origin/{log.branch}") if log.branch and self._resolve(each or "")),
+                None,
+            )
+            or "HEAD"
+        )
+        if not (tip := self._resolve(branch)):
+            raise BadInput(f"{source}: it has no commits. Commit the state that the run began in.")
+        if not log.began:
+            return tip, f"the tip of {branch}, as the log has neither a commit nor a time"
+        began = f"{log.began:%Y-%m-%d %H:%M:%S} +0000"
+        if not (found := self._git.rev_list("-1", "--first-parent", f"--before={began}", tip)):
+            raise BadInput(f"{source}: {branch} has no commit from before the run began at {began}. Pass --commit.")
+        return found, f"the last on {branch} before the run began"
+
+    def _directories(self, log: Trajectory, paths: list[str]) -> tuple[str, str]:
+        """Where the repository's root goes, and the working directory, which may lie below it."""
+        here = str(self._root)
+        is_mentioned = any(here in f"{action.summary} {action.output}" for action in log.actions)
+        workdir = PurePosixPath(log.workdir or self._spec.workdir or (here if is_mentioned else "/app"))
+        root = PurePosixPath(self._spec.workdir or workdir)
+        if not self._spec.workdir and workdir != PurePosixPath(here):
+            for parent in workdir.parents:
+                is_root = str(parent) == here or (parent.name == self._name and workdir.name != self._name)
+                if is_root and any(path.startswith(f"{workdir.relative_to(parent)}/") for path in paths):
+                    root = parent
+                    break
+        if not root.is_absolute() or ".." in root.parts or re.search(r"[\x00-\x1f]", f"{root}{workdir}"):
+            raise BadInput(f"{str(root)!r} cannot be a directory in a Linux container. Pass one with --workdir.")
+        return str(root), str(workdir if workdir.is_relative_to(root) else root)
+
+    def _pinned(self, paths: list[str]) -> list[str]:
+        spec = self._spec
+        for pattern in spec.pin:
+            if not pattern.startswith("!") and not any(GitIgnoreSpec.from_lines([pattern]).match_files(paths)):
+                raise BadInput(f"--pin {pattern}: the commit has no such file. Give a path from the repository's root.")
+        # A script that the check runs is a test too, but a program that it only names may be the one to fix.
+        words = {word.partition("::")[0].removeprefix("./") for word in re.split(r"[\s;&|'\"]+", spec.check)}
+        scripts = [
+            f"/{word}" for word in words if word in paths and re.search("test|check|verify", word, re.IGNORECASE)
+        ]
+        return sorted(GitIgnoreSpec.from_lines([*(_TESTS + scripts) * spec.pin_tests, *spec.pin]).match_files(paths))
+
+    def make(self, log: Trajectory, workspace: Path) -> MadeTask:
+        spec = self._spec
+        instruction = redact(spec.instruction or log.instruction or "").strip()
+        if not instruction:
+            raise BadInput("the log does not say what the agent was asked. Pass that with --instruction.")
+        commit, why = self._commit(log)
+        entries = [
+            entry.split("\t", 1) for entry in self._git.ls_tree("-r", "-z", "--full-tree", commit).split("\0") if entry
+        ]
+        paths = [path for mode, path in entries if mode.startswith("100")]
+        root, workdir = self._directories(log, paths)
+        pinned = self._pinned(paths)
+        branch = (
+            log.branch
+            if log.branch and re.fullmatch(r"\w[\w-]*([/.]\w[\w-]*)*", log.branch) and log.branch != "HEAD"
+            else None
+        )
+        branch = branch or self._git.symbolic_ref("-q", "--short", "HEAD", with_exceptions=False) or "main"
+        texts = {
+            "instruction.md": f"{instruction}\n",
+            "task.toml": _settings(self._name, commit, workdir),
+            "tests/test.sh": _test_script(spec.check, root, workdir, pinned, paths),
+        } | _build_files(spec, root, workdir)
+        key = hashlib.sha256(repr((texts, pinned, branch)).encode()).hexdigest()[:12]
+        with made_once(folder := workspace / f"{self._name}-{key}") as made:
+            if made:
+                for name, text in texts.items():
+                    (made / name).parent.mkdir(parents=True, exist_ok=True)
+                    (made / name).write_text(text, encoding="utf-8")
+                (made / "tests/test.sh").chmod(0o755)
+                self._copy_commit(commit, branch, pinned, made)
+        has_submodules = any(mode.startswith("160") for mode, _ in entries)
+        warnings = ["The repository's submodules are left empty."] * has_submodules
+        warnings += ["No test is pinned, so editing the tests counts as a recovery. Use --pin."] * (
+            spec.pin_tests and not pinned
+        )
+        return MadeTask(
+            path=folder.absolute(), commit=commit, commit_from=why, workdir=workdir, pinned=pinned, warnings=warnings
+        )
+
+    def _copy_commit(self, commit: str, branch: str, pinned: list[str], made: Path) -> None:
+        """With its history, and nothing that came after it: a later commit may hold the fix."""
+        with tempfile.TemporaryDirectory() as scratch, git_in(Path(scratch), self._spec.source) as git:
+            git.init("--template=")
+            git.fetch("--update-shallow", "--update-head-ok", "--", str(self._root), f"{commit}:refs/heads/{branch}")
+            git.symbolic_ref("HEAD", f"refs/heads/{branch}")
+            git.reset("--hard")
+            for name, value in {
+                "user.name": "agent",
+                "user.email": "agent@localhost",
+                "core.ignorecase": "false",
+            }.items():
+                git.config(name, value)
+            Path(scratch, ".git/FETCH_HEAD").unlink()
+            shutil.rmtree(Path(scratch, ".git/logs"), ignore_errors=True)
+            for path in pinned:
+                (made / "tests/pinned" / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(Path(scratch, path), made / "tests/pinned" / path)
+            with tarfile.open(made / "environment/repository.tar", "w") as archive:
+                for entry in sorted(Path(scratch).iterdir()):
+                    archive.add(entry, entry.name, filter=_owned_by_root)
+            if self._spec.dockerfile:
+                shutil.copytree(
+                    scratch, made / "environment/context", symlinks=True, ignore=shutil.ignore_patterns(".git")
+                )
+
+
+def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = "root"
+    entry.mode = 0o755 if entry.mode & 0o100 else 0o644
+    return entry
+
+
+def _settings(name: str, commit: str, workdir: str) -> str:
+    import tomli_w
+
+    environment = {"workdir": workdir, "build_timeout_sec": _BUILD_TIMEOUT_SEC}
+    about = {"name": f"repository/{name}"}
+    return tomli_w.dumps(
+        {"schema_version": "1.4", "task": about, "metadata": {"commit": commit}, "environment": environment}
+    )
+
+
+def _test_script(check: str, root: str, workdir: str, pinned: list[str], paths: list[str]) -> str:
+    folders = {parent for path in pinned for parent in PurePosixPath(path).parents}
+    hooks = sorted({str(folder / name) for folder in folders for name in _HOOKS} - set(paths))
+    values = {"ROOT": [root], "WORKDIR": [workdir], "CHECK": [check], "HOOKS": hooks}
+    template = files("replay.tasksets").joinpath("repository_test.sh").read_text(encoding="utf-8")
+    return re.sub(r"@([A-Z]+)@", lambda name: shlex.join(values[name[1]]), template)
+
+
+def _quoted(path: str) -> str:
+    return '"' + re.sub(r'([\\"$])', r"\\\1", path) + '"'
+
+
+def _build_files(spec: Repository, root: str, workdir: str) -> dict[str, str]:
+    try:
+        start = translate(
+            read_text(spec.dockerfile) if spec.dockerfile else f"FROM {spec.image or BASE_IMAGE}",
+            context_folder="context",
+        )
+    except BuildFailed as error:
+        raise BadInput(f"{spec.dockerfile}: {error}") from error
+    lines = [
+        "USER root",
+        *["ENTRYPOINT []"] * bool(spec.dockerfile),
+        f"WORKDIR {_quoted(root)}",
+        "ADD repository.tar ./",
+    ]
+    # So that `~` means what it meant in the log.
+    lines += [f"ENV HOME={_quoted(home[0])}"] if (home := re.match(r"/(Users|home)/[^/]+", root)) else []
+    lines += [f"RUN {json.dumps(['bash', '-c', command])}" for command in spec.setup]
+    lines += [f"WORKDIR {_quoted(workdir)}"] * (workdir != root)
+    texts = {name: file.content.decode() for name, file in start.files.items()} | {
+        "Dockerfile": start.text + "\n".join(lines) + "\n"
+    }
+    return {f"environment/{name}": text for name, text in texts.items()}
