@@ -25,7 +25,7 @@ _DETECTORS = {
 }
 # Shapes that detect-secrets lacks, or matches only in part.
 _MORE_VENDORS = [
-    r"(?<![a-zA-Z])sk-(?:ant-|proj-|(?=[\w-]{0,200}\d)(?![a-z]+-[a-z]+-[a-z]+-))[\w-]{20,}",
+    r"sk-(?:ant-|proj-|(?=[\w-]{0,200}\d)(?![a-z]+-[a-z]+-[a-z]+-))[\w-]{20,}",
     r"(?:[rs]k_(?:live|test)|whsec|gsk|hf|npm|github_pat|gh[pousr]|dop_v1|shpat)_(?![a-z_]*\b)\w{20,}",
     r"AIza[\w-]{35}|ya29\.[\w-]{20,}|xai-[A-Za-z0-9]{40,}|(?:xox[a-z]|xapp)-\d[\w-]{10,}",
     r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
@@ -83,7 +83,8 @@ def by_shape(text: str) -> Iterator[Span]:
             for match in _vendor_pattern().finditer(word[0]):
                 start = match.start()
                 # Inside base64 or a longer word, any shape turns up by chance.
-                if start == 0 or not word[0][start - 1].isalnum() or text[word.start() - 1 : word.start()] == "\\":
+                after_escape = start == 1 and text.endswith("\\", 0, word.start())
+                if start == 0 or after_escape or not word[0][start - 1].isalnum():
                     rest = _REST_OF_KEY.match(word[0], match.end())
                     yield word.start() + start, word.start() + (rest or match).end()
     for block in _PRIVATE_KEY.finditer(text):
@@ -118,7 +119,8 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
     group = "quoted" if match["quoted"] else "bare"
     before = re.split(r"[^\w.-]", text[max(0, match.start() - 40) : match.start()])[-1]
     name = before + re.split(r"\W", match[0], maxsplit=1)[0]
-    if not _SECRET_NAME.search(name) or (match["flag"] and not name.startswith("--")):
+    is_path = text.endswith("/", 0, match.start() - len(before)) and ":" in match[0][: len(name) + 1]
+    if is_path or not _SECRET_NAME.search(name) or (match["flag"] and not name.startswith("--")):
         return None
     # `PASSWORD=letters` is a value. In `password=letters`, the letters are as likely a variable.
     is_setting = name.isupper() and "=" in match[0] and " " not in match[0]

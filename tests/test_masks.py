@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from replay.masks import Masks
+from replay.reproduce.lines import Line, without_echo
 
 MASKS = Masks([datetime(2026, 3, 1, 12, 30, tzinfo=UTC), datetime(2026, 12, 5, 7, 5, tzinfo=UTC)])
 
@@ -40,3 +41,9 @@ def test_output(logged, replayed, same):
 )
 def test_files_lose_only_the_times_of_the_runs(logged, replayed, same):
     assert (MASKS.run_times(logged) == MASKS.run_times(replayed)) == same
+
+
+def test_an_echo_that_begins_in_the_middle_of_a_here_documents_line_is_no_output():
+    rows = ["$ cat <<E", "> first", "ond line", "> second line", "> E", "ine"]
+    kept = without_echo([Line(row, row) for row in rows], {"cat <<E", "first", "second line", "E"}, whole=True)
+    assert [line.text for line in kept] == [row for row in rows if row != "ond line"]

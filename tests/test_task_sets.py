@@ -106,7 +106,7 @@ def test_a_separate_verifier_gets_the_artifacts_alone(settings, own_image):
 
 def write_old_task(**files):
     compose = "services:\n  client:\n    build: {dockerfile: Dockerfile}\n"
-    compose += "    environment: [TEST_DIR=${T_BENCH_TEST_DIR}, A=1]\n"
+    compose += "    environment: ['TEST_DIR=${T_BENCH_TEST_DIR}', A=1]\n"
     content = {
         "task.yaml": "instruction: |-\n  Write done.\ndifficulty: easy\n",
         "Dockerfile": "FROM replay-base\nWORKDIR /app\n",

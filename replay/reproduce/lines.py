@@ -64,11 +64,15 @@ def without_echo(lines: Sequence[Line], typed: Collection[str], *, whole: bool) 
     texts = [" ".join(line.text.split()) for line in lines]
     prompts = [(at, prompt) for at, text in enumerate(texts) for prompt in re.finditer("[#$>] ", text[:COLUMNS])]
     read_at = {texts[at][prompt.end() :]: at for at, prompt in prompts}
-    return [
-        line
-        for at, (line, text) in enumerate(zip(lines, texts, strict=True))
-        if text not in typed or (whole and at > read_at.get(text, len(lines)))
-    ]
+
+    def is_echo(at: int, text: str) -> bool:
+        if text in typed:
+            return not whole or at <= read_at.get(text, len(lines))
+        # When the shell reads a here-document's line, the echo of the rest can go on from the middle of a line.
+        is_amid_heredoc = at > 0 and texts[at - 1].startswith(">") and not text.startswith(">")
+        return is_amid_heredoc and any(each.endswith(text) and read_at.get(each, len(lines)) > at for each in typed)
+
+    return [line for at, (line, text) in enumerate(zip(lines, texts, strict=True)) if not is_echo(at, text)]
 
 
 def is_cut(lines: Sequence[Line]) -> bool:

@@ -21,7 +21,7 @@ NEVER_RAN = re.compile(
 _NO_OUTPUT = re.compile(r"\((Bash completed with no output|No content|no content)\)|Tool ran without output or errors")
 _TIMED_OUT = re.compile(r"^Command timed out after (?:(\d+)m)? ?(?:([\d.]+)s)?.*\n?", re.MULTILINE)
 _BACKGROUND = re.compile(
-    r"Command (?:running in|was [^\n]{0,60}|[^\n]{0,80}moved to the )background[^\n]{0,20}ID: ([\w-]+)"
+    r"Command (?:running in |was [^\n]{0,60}|[^\n]{0,80}moved to the )background[^\n]{0,20}ID: ([\w-]+)"
 )
 _CWD_RESET = re.compile(r"\n?Shell cwd was reset to (.+)\s*\Z")
 _REMINDER = re.compile(r"\s*<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*\Z", re.DOTALL)
