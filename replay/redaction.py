@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from replay.secrets import PLACEHOLDER, by_context, by_shape, placeholder, replace_spans
+from replay.secrets import PLACEHOLDER, Span, by_context, by_shape, placeholder, replace_spans
 from replay.trajectory import Trajectory
 from sandboxes.screen import COLUMNS
 
@@ -43,12 +43,6 @@ class Vault:
         self._add(secret)
         self._followed.add(secret)
 
-    def note(self, text: str) -> None:
-        """Remember the values that are secret here, so that they are also hidden where they stand alone."""
-        for start, end in by_context(text):
-            if len(self._followed) < _MAX_FOLLOWED and text[start:end] not in self._harmless:
-                self._follow(text[start:end])
-
     def allow(self, text: str) -> None:
         """A password that a model makes up, or that a task's instruction gives away, is no secret."""
         self._harmless |= {text[start:end] for start, end in by_context(text)} - self._followed
@@ -69,12 +63,17 @@ class Vault:
         spans = [span for span in by_context(text) if text[slice(*span)] not in self._harmless]
         for start, end in spans[: max(0, _MAX_FOLLOWED - len(self._followed))]:
             self._follow(text[start:end])
-        for secret in (secret for secret in self._followed if secret in text):
+        return replace_spans(text, [*spans, *self._places(text), *by_shape(text)], self._add)
+
+    def hide_known(self, text: str) -> str:
+        """Only the secrets that other text gave away."""
+        return replace_spans(text, list(self._places(text)), self._add)
+
+    def _places(self, text: str) -> Iterator[Span]:
+        for secret in [secret for secret in self._followed if secret in text]:
             # A short one may be part of an ordinary word.
-            edge = "" if len(secret) >= 16 else "[A-Za-z0-9]"
-            pattern = f"(?<!{edge}){re.escape(secret)}(?!{edge})" if edge else re.escape(secret)
-            spans += [match.span() for match in re.finditer(pattern, text)]
-        return replace_spans(text, [*spans, *by_shape(text)], self._add)
+            form = "{}" if len(secret) >= 16 else "(?<![A-Za-z0-9]){}(?![A-Za-z0-9])"
+            yield from (match.span() for match in re.finditer(form.format(re.escape(secret)), text))
 
     def holds_any(self, text: str) -> bool:
         return self.hide(text) != text
@@ -138,13 +137,9 @@ def rewrite(trajectory: Trajectory, change: Callable[[str], str]) -> None:
 def redact_run(trajectory: Trajectory) -> int:
     """Replace the run's secrets in place, and return how many there were."""
     vault = Vault()
-
-    def note(text: str) -> str:
-        vault.note(text)
-        return text
-
-    rewrite(trajectory, note)
     rewrite(trajectory, vault.hide)
+    if vault.found:
+        rewrite(trajectory, vault.hide_known)
     return len(vault.found)
 
 

@@ -31,15 +31,15 @@ _MORE_VENDORS = [
     r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
 ]
 _MAX_WORD_CHARS = 8000
-_WORD = re.compile(r"[\w+/=.:-]{20,}", re.ASCII)
+_WORD = re.compile(r"(?<![\w+/=.:-])[\w+/=.:-]{20,}", re.ASCII)
 _REST_OF_KEY = re.compile(r"[\w-]*", re.ASCII)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!----)){0,20000})")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{16,}={0,2}")
 _IN_URL = re.compile(r"://[^\s:/@'\"]{0,100}:([^\s/@'\"]{4,200})@")
-# Searched in lower case, where a plain alternation is several times faster than IGNORECASE.
-_KEYWORD = re.compile(r"pass|pwd|secret|token|key|credential|bearer |authorization|curl ")
 _VALUE = r"[^\s'\"`\\,;&|<>(){}\[\]]{6,500}"
 _NAME_END = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?)"
+# Searched in lower case, where it is several times faster than with IGNORECASE.
+_KEYWORD = re.compile(rf"""{_NAME_END}(?=[\\"'\] :=])|bearer |authorization|curl """)
 _ASSIGNED = re.compile(
     rf"""(?i){_NAME_END}(?:\\?["'])?\]?(?: ?[:=]=?>? ?| = |(?P<flag> ))"""
     rf"""(?:\\?(?P<quote>["'])(?P<quoted>[^\s'"\\]{{6,500}})\\?(?P=quote)|(?P<bare>{_VALUE})(?![(\[]))"""

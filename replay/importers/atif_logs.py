@@ -18,7 +18,7 @@ from replay.importers.tools import ToolMap
 
 _AGENTS = ("mini-swe-agent", "swe-agent", "claude-code", "codex", "openclaw", "openhands")
 _CLAUDE_SUFFIX = re.compile(
-    r"\n*^\[(stdout|stderr|metadata|exit_code|error|interrupted|is_image)\][ \n].*", re.DOTALL | re.MULTILINE
+    r"^\[(stdout|stderr|metadata|exit_code|error|interrupted|is_image)\][ \n].*", re.DOTALL | re.MULTILINE
 )
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md")
 
@@ -122,7 +122,10 @@ class _Reader:
             text = string(dig(kept, "raw_tool_result", "content")) or each.content or ""
             failed = first(extra, "tool_result_is_error", "is_error")
             if self._agent == "claude-code":
-                failed, text = failed or text.endswith("[error] tool reported failure"), _CLAUDE_SUFFIX.sub("", text)
+                failed, text = (
+                    failed or text.endswith("[error] tool reported failure"),
+                    _CLAUDE_SUFFIX.sub("", text).rstrip("\n"),
+                )
             details = (
                 table(kept.get("tool_use_result")) | table(extra.get("tool_metadata")) | table(extra.get("details"))
             )

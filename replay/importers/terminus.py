@@ -19,7 +19,7 @@ _PASTE_BYTES = 16_000
 # What one `tmux send-keys` through `docker exec` adds to the stated wait, where the timestamps leave room for it.
 _SENDING_SEC = 0.15
 _SCREEN = re.compile(r"^(?:New Terminal Output|Current Terminal Screen):\n?", re.MULTILINE)
-_AFTER_SCREEN = re.compile(r"\n*Are you sure you want to mark the task as complete\?.*", re.DOTALL)
+_AFTER_SCREEN = re.compile(r"Are you sure you want to mark the task as complete\?.*", re.DOTALL)
 _HOSTNAME = re.compile(r"^(?:\(\S+\) )?[\w.-]+@([A-Za-z0-9][\w.-]{0,62}):.*[#$](?: |$)", re.MULTILINE)
 _XML_KEYS = re.compile(r"<keystrokes([^>]*)>(.*?)</keystrokes>", re.DOTALL)
 _NEVER_RAN = "Previous response had parsing errors"

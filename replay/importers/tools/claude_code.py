@@ -24,8 +24,8 @@ _BACKGROUND = re.compile(
     r"Command (?:running in |was [^\n]{0,60}|[^\n]{0,80}moved to the )background[^\n]{0,20}ID: ([\w-]+)"
 )
 _CWD_RESET = re.compile(r"\n?Shell cwd was reset to (.+)\s*\Z")
-_REMINDER = re.compile(r"\s*<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*\Z", re.DOTALL)
-_TRUNCATED = re.compile(r"\n*\.\.\. \[\d+ (?:lines|characters) truncated\] \.\.\.\n*")
+_REMINDER = re.compile(r"<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*\Z", re.DOTALL)
+_TRUNCATED = re.compile(r"\.\.\. \[\d+ (?:lines|characters) truncated\] \.\.\.")
 _PREVIEW = re.compile(
     r"<persisted-output>.*?Preview \(first [^)]*\):\n(.*?)\n?(?:\.\.\.\n)?</persisted-output>", re.DOTALL
 )

@@ -20,7 +20,7 @@ _NEVER_RAN = re.compile(
     r"|apply_patch verification failed|exec_command failed|execution error|(write_stdin|unified exec) failed|aborted"
     r"|[Ii]nvalid patch|Failed to (find|read)|error: "
 )
-_TRUNCATED = re.compile(r"\n*(?:\[\.\.\. omitted \d+ of \d+ lines \.\.\.\]|…\d+ (?:tokens|chars) truncated…)\n*")
+_TRUNCATED = re.compile(r"(?:\[\.\.\. omitted \d+ of \d+ lines \.\.\.\]|…\d+ (?:tokens|chars) truncated…)")
 _PATCH_IN_SHELL = re.compile(
     r"""\s*(?:cd +(?P<cwd>'[^']*'|"[^"]*"|\S+) *&& *)?apply_?patch +"""
     r"""(?:<<-? *['"]?(?P<end>\w+)['"]?\n(?P<body>.*)\n(?P=end)|(?P<quoted>['"].*['"]))\s*""",

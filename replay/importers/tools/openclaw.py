@@ -13,10 +13,10 @@ READ_ONLY = {
 }  # fmt: skip
 _REFUSAL = r'\{\s*"status": "error"|Validation failed for tool|Could not find|Found \d+ occurrences|No changes made'
 _ENDING = re.compile(
-    r"\n*\(?Command (?:exited with code (\d+)|(timed out) after (\d+) seconds[^\n]*|(aborted)[^\n]*)\)?\s*\Z"
+    r"\(?Command (?:exited with code (\d+)|(timed out) after (\d+) seconds[^\n]*|(aborted)[^\n]*)\)?\s*\Z"
 )
-_CUT_AT_END = re.compile(r"\n*\[\.\.\. \d+ more characters truncated\]")
-_CUT_AT_START = re.compile(r"\n*\[Showing (?:lines|last) [^\]]*Full output: [^\]]*\]")
+_CUT_AT_END = re.compile(r"\[\.\.\. \d+ more characters truncated\]")
+_CUT_AT_START = re.compile(r"\[Showing (?:lines|last) [^\]]*Full output: [^\]]*\]")
 
 
 def _output(text: str) -> str:
@@ -36,7 +36,7 @@ def _exec(call: Call, run: RunState) -> Reading:
     if _was_refused(call) or (call.failed and not ending and "exitCode" not in details):
         return NotRun.because(string(details.get("error")) or call.said)
     whole = details.get("aggregated")
-    shown = _ENDING.sub("", whole if isinstance(whole, str) else call.said)
+    shown = _ENDING.sub("", whole if isinstance(whole, str) else call.said).rstrip("\n")
     exit_code = integer(details.get("exitCode"))
     if exit_code is None and call.result and details.get("status") != "failed":
         exit_code = integer(ending[1]) if ending else {"Command not found": 127}.get(shown, 0)
