@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, fields
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import IO, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
@@ -192,6 +192,12 @@ def chunks(trajectory: Trajectory) -> Iterator[str]:
     for number, turn in enumerate(trajectory.turns, 1):
         yield f"{',' * (number > 1)}\n  {_json(_step(number, turn), 2)}"
     yield f'\n ],\n "extra": {_json({EXTRA_KEY: {"version": FORMAT_VERSION, **rest}}, 1)}\n}}\n'
+
+
+def read_root_extra(file: IO[bytes]) -> dict[str, Any]:
+    """Our fields in what `chunks` wrote, without reading its steps into memory. Raises ValueError."""
+    rest = next((line for line in file if line.startswith(b' "extra": ')), b"") + file.read()
+    return dict(json.loads(b"{" + rest)["extra"][EXTRA_KEY])
 
 
 def dumps(trajectory: Trajectory) -> str:

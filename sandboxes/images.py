@@ -51,7 +51,7 @@ def pull_if_missing(engine: Engine, name: str) -> str:
     raise BuildFailed(f"The image {name} is not here and cannot be pulled ({cause}). Load it, or use --image-map.")
 
 
-def _context_paths(context: Path | None) -> list[str]:
+def context_paths(context: Path | None) -> list[str]:
     if context is None:
         return []
     ignore = context / ".dockerignore"
@@ -62,7 +62,7 @@ def _context_paths(context: Path | None) -> list[str]:
 
 def _content_key(dockerfile: Dockerfile, context: Path | None, base_ids: list[str]) -> str:
     digest = hashlib.sha256(repr((dockerfile, base_ids)).encode())
-    for name in _context_paths(context):
+    for name in context_paths(context):
         path = Path(context or "", name)
         digest.update(os.fsencode(f"\0{name}\0{path.lstat().st_mode}\0"))
         if path.is_symlink():
@@ -78,7 +78,7 @@ def _write_context(target: IO[bytes], dockerfile: Dockerfile, context: Path | No
     # The builder drops an ignored Dockerfile from the context once it has read it, so `COPY . .` does not take it.
     generated[".dockerignore"] = Upload(f"{_GENERATED_DOCKERFILE}\n.dockerignore\n".encode())
     with tarfile.open(fileobj=target, mode="w") as tar:
-        for name in _context_paths(context):
+        for name in context_paths(context):
             if name not in generated:
                 tar.add(Path(context or "", name), name, recursive=False)
         for name, file in generated.items():

@@ -36,9 +36,11 @@ def test_a_harbor_task_starts_in_the_wreckage(settings):
     mess = "mkdir -m 700 'a b'; echo x >'a b/c'; chown 7 'a b/c'; "
     mess += "rm -r /etc/issue /var/mail; touch /var/mail; ln /etc/passwd linked; echo more >>given"
     state = "[ $(stat -c %a 'a b')$(stat -c %u 'a b/c') = 7007 ]"
-    state += " && [ ! -e /etc/issue ] && [ -f /var/mail ] && cmp linked /etc/passwd"
+    state += " && [ ! -e replay-wreckage ] && [ ! -e /etc/issue ] && [ -f /var/mail ] && cmp linked /etc/passwd"
     task = write_task(
-        f'{state} && [ "$(xargs <given)" = "first more" ] && [ -f done ]', files={"environment/given": "first\n"}
+        f'{state} && [ "$(xargs <given)" = "first more" ] && [ -f done ]',
+        files={"environment/given": "first\n"},
+        dockerfile="FROM replay-base\nCOPY . /app",
     )
     runs = [logs.claude(sh(mess)), logs.claude(sh("mkfifo p; cat p &>/dev/null &")), logs.claude(sh("false"))]
     api.import_logs([write_json(run, f"{n}.json") for n, run in enumerate(runs)], task=task, settings=settings)

@@ -218,3 +218,11 @@ def test_a_harbor_job_gives_its_failures_with_their_results():
         {"test_a.py::test_b": "failed"},
         3,
     )
+
+
+def test_a_bare_copy_of_a_trials_log_does_not_erase_its_reward():
+    write_lines(RECORDS, "trial/agent/session.jsonl")
+    write_json({"verifier_result": {"rewards": {"reward": 0}}}, "trial/result.json")
+    api.import_logs(["trial", write_lines(RECORDS)], task=write_task())
+    (failure,) = api.list_failures()
+    assert read_log(failure.trajectory).reward == 0

@@ -365,3 +365,74 @@ def test_unknown_tools_are_named_and_can_be_mapped_before_or_after_storing():
 def test_a_log_with_only_unknown_tools_is_refused_with_their_names():
     with pytest.raises(BadInput, match=r"`deploy` \(an unknown tool that takes where\).*replay\.toml"):
         read(logs.openai(("deploy", {"where": "prod"}, "ok")))
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "if [ -f nope ]; then\n  echo $((10#$n << 1)) done # it's\n  exec 3<>f\n  rm -rf data\nfi",
+        'case $a in\n  (x|y) f ;;\n  *) echo "$(cat \'a"\')" ;;\nesac',
+        "f()\n{\n  echo ${#a} {a,b} $'\\''\n}",
+        "make &&\n\n  find . -exec ls {} + |\n  while read -r a; do :\n  done",
+        "cat <<-A <<B\n\tif\n\tA\n'\nB",
+        "python3 -c 'if a:\n  pass'",
+    ],
+    ids=range(6),
+)
+def test_a_block_in_a_script_stays_one_command(block):
+    Path("run.sh").write_text(f"ls\n{block}\npwd\n")
+    assert [action.text for action in read_log(Path("run.sh")).actions] == ["ls", block, "pwd"]
+
+
+def test_output_in_a_paste_is_no_command_and_an_open_block_is_refused():
+    Path("paste.txt").write_text("$ cat <<E\n> a\n> E\nrm -rf printed\n$ ls\n")
+    assert [action.text for action in read_log(Path("paste.txt")).actions] == ["cat <<E\na\nE", "ls"]
+    Path("run.sh").write_text("if false; then\nrm -rf data\n")
+    with pytest.raises(BadInput, match="never ends"):
+        read_log(Path("run.sh"))
+
+
+PATCH_TWICE = "apply_patch <<E\n*** Add File: a\n+1\nE\nrm b\napply_patch <<E\n*** Add File: c\n+1\nE"
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        logs.openai(("bash", {"command": "ls"}, ""), ("write_file", {"path": "a", "content": "", "append": True}, "")),
+        logs.openai(("bash", {"command": "ls"}, ""), ("run_command", {"command": "touch", "args": ["a"]}, "")),
+        logs.openai(("bash", {"command": "ls"}, ""), ("fetch", {"save_to": "a"}, "")),
+        [*logs.openai(("bash", {"command": "ls"}, "")), {"role": "tool", "tool_call_id": "gone", "content": ""}],
+        logs.claude(sh("ls"), ("Task", {}, "API Error: 529", {"is_error": True})),
+        logs.claude(sh("ls"), ("Task", {}, None)),
+        logs.codex(*[("exec_command", {"cmd": cmd}, logs.codex_output()) for cmd in ("ls", PATCH_TWICE)]),
+        logs.swe_agent(("ls", ""), ("open a.py && rm b", logs.window("a.py", ""))),
+    ],
+    ids=range(8),
+)
+def test_a_call_that_may_have_changed_more_than_we_know_diverges(document):
+    trajectory = read(document)
+    assert (len(trajectory.actions), [(each.before_action, each.diverges) for each in trajectory.skipped]) == (
+        1,
+        [(2, True)],
+    )
+
+
+def test_what_a_command_prints_or_a_log_leaves_out_does_not_make_it_one_that_never_ran():
+    printed = logs.openclaw(("exec", {"command": "a", "env": {"B": "c d"}}, '{"status": "error"}', {"exitCode": 1}))
+    assert did(read(printed)) == [("command", "export 'B=c d'; a", 1)]
+    steps = [("bash", {"command": "a"}, None), ("shell", {"command": ["git", "co"]}, "error: pathspec")]
+    steps += [
+        ("bash", {"command": "rejected"}, "The user doesn't want to proceed"),
+        ("bash", {"command": "cut"}, "Error"),
+    ]
+    messages = logs.openai(*steps)
+    messages[-2]["tool_calls"][0]["function"]["arguments"] = '{"command": "cu'
+    assert [action.text for action in read(messages).actions] == ["a", "git co"]
+
+
+def test_requests_that_drop_their_oldest_turns_are_one_run_and_runs_that_differ_are_two():
+    messages = logs.openai(*[("bash", {"command": name}, "") for name in "abc"])
+    requests = [{"messages": messages[:5]}, {"messages": messages[:1] + messages[3:]}]
+    requests.append({"messages": logs.openai(*[("bash", {"command": name}, "") for name in "xbcd"])})
+    runs = [each.run.trajectory for each in find_logs(write_lines(requests))]
+    assert ["".join(action.text for action in run.actions) for run in runs] == ["abc", "xbcd"]

@@ -11,7 +11,8 @@ from replay import api
 
 AGENTS = """
 class Fixer:
-    def run(self, episode):
+    async def run(self, episode):
+        print("this must not get into the JSON")
         assert "touch junk" in episode.transcript and episode.task.instruction in episode.prompt
         episode.record("tidying", input_tokens=7, output_tokens=1)
         if episode.run("ls").output.strip() == "junk":

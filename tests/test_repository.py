@@ -7,7 +7,7 @@ from pathlib import Path
 
 import logs
 import pytest
-from builders import NOP, replay_json
+from builders import replay_json
 from logs import sh, write_lines
 
 from replay import api
@@ -92,7 +92,7 @@ def test_bad_options_are_refused(commits, options, cause):
         make(logs.claude(sh("ls")), **options)
 
 
-def test_from_a_log_on_a_mac_to_a_scored_recovery(commits, server, settings):
+def test_from_a_log_on_a_mac_to_a_scored_recovery(commits, settings):
     def contents():
         return {path: path.read_bytes() for path in Path("shop").rglob("*") if path.is_file()}
 
@@ -116,12 +116,11 @@ def test_from_a_log_on_a_mac_to_a_scored_recovery(commits, server, settings):
     assert (again["failure"], again["new"], contents()) == (first["failure"], False, before)
     assert load_task(Path(first["repository"]["path"])).instruction == logs.TASK
 
-    skipping = "echo 'def test_total(): pass' >tests/test_total.py; echo 'import total; total.TOTAL = 3' >conftest.py"
-    agents = [
-        server.each_trial("echo TOTAL = 3 >total.py", name="fixes"),
-        server.each_trial(skipping, name="edits"),
-        NOP,
-    ]
+    fixes = "echo TOTAL = 3 >total.py; echo 'assert 0' | tee test_scratch.py >tests/test_scratch.py"
+    edits = "echo 'def test_total(): pass' >tests/test_total.py; "
+    edits += "echo 'import total; total.TOTAL = 3' | tee conftest.py tests/test_a.py >tests/__init__.py"
+    exits = "echo 'import os; os._exit(0)' >total.py"
+    agents = [api.AgentSpec(api.Command(text)) for text in (fixes, edits, exits)]
     report = api.recover([], agents, settings=settings)
     assert (report.failures[0].fidelity, report.failures[0].tests) == (
         "consistent",

@@ -89,9 +89,11 @@ def test_a_patch_moves_files_and_is_applied_whole_or_not_at_all(reproduce):
         return "apply_patch", f"*** Begin Patch\n{body}\n*** End Patch", "Success."
 
     steps = [patch("*** Add File: a\n+1"), patch("*** Update File: a\n*** Move to: d/b\n@@\n-1\n+2")]
+    inside = "cd d && apply_patch <<'E'\n*** Begin Patch\n*** Add File: e\n*** End Patch\nE"
+    steps.append(("exec_command", {"cmd": inside}, codex_output()))
     steps.append(patch("*** Add File: c\n+1\n*** Update File: d/b\n@@\n-missing\n+3"))
-    result = reproduce(logs.codex(*steps), '[ "$(find . -type f -exec cat {} +)" = 2 ] && [ -f d/b ]')
-    assert (result.first_divergence, result.reward) == (3, 1)
+    result = reproduce(logs.codex(*steps), '[ "$(find . -type f -exec cat {} +)" = 2 ] && ls d/b d/e')
+    assert (result.first_divergence, result.reward) == (4, 1)
 
 
 def test_openhands_keeps_everything_and_goes_on_after_a_soft_time_out(reproduce):

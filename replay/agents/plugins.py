@@ -1,5 +1,6 @@
 """Agents of the user's own: a Python class, or a command-line program that runs in the container."""
 
+import asyncio
 import importlib
 import importlib.util
 import os
@@ -55,7 +56,8 @@ class ClassAgent:
     def run(self, episode: Episode) -> StopReason:
         episode.say("user", episode.prompt)
         try:
-            reason: StopReason = load_class(self._reference)().run(episode)
+            result = load_class(self._reference)().run(episode)
+            reason: StopReason = asyncio.run(result) if asyncio.iscoroutine(result) else result
         except TimeUp:
             return "time"
         except (SandboxError, ReplayError):

@@ -41,6 +41,8 @@ class Skip(BaseModel):
     reason: str
     fault: bool = False
     """Docker or the verifier failed."""
+    broken: bool = False
+    """The task's files cannot be read."""
 
     @classmethod
     def of(cls, failure: Failure, reason: str, *, fault: bool = False) -> "Skip":

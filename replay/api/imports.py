@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from replay.task import Task
 from replay.tasksets import open_task, task_folders
 from replay.tasksets.repository import MadeTask, Repository, TaskMaker, open_repository
 from replay.textfiles import clip
-from replay.trajectory import Action, Skipped
+from replay.trajectory import Action
 
 _SHOWN_CHARS = 2000
 
@@ -36,6 +36,14 @@ class ActionSummary:
         return cls(action.kind, clip(text, _SHOWN_CHARS), action.path, action.cwd, action.status, action.exit_code)
 
 
+@dataclass(frozen=True, slots=True)
+class SkippedCall:
+    tool: str
+    before_action: int
+    reason: str
+    diverges: bool
+
+
 @dataclass
 class ImportedRun:
     path: Path
@@ -49,7 +57,7 @@ class ImportedRun:
     tests: dict[str, str]
     error: str | None
     actions: list[ActionSummary]
-    skipped: list[Skipped]
+    skipped: list[SkippedCall]
     read_only: dict[str, int]
     secrets: int
     warnings: list[str]
@@ -119,7 +127,7 @@ def _describe(path: Path, run: Imported) -> ImportedRun:
         path,
         **{name: getattr(trajectory, name) for name in names},
         actions=[ActionSummary.of(action) for action in trajectory.actions],
-        skipped=[replace(each, call=None) for each in trajectory.skipped],
+        skipped=[SkippedCall(each.tool, each.before_action, each.reason, each.diverges) for each in trajectory.skipped],
         read_only=dict(run.read_only),
         secrets=run.secrets,
         warnings=list(run.warnings),

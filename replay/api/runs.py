@@ -16,7 +16,7 @@ from replay.api.settings import DEFAULTS, Settings, run_stage
 from replay.environment import find_download
 from replay.errors import BadInput
 from replay.store import Store, TrialRecord
-from replay.task import Task
+from replay.task import Task, Unsupported
 from replay.tasksets import load_set
 from replay.trajectory import Usage
 from replay.trials.result import TrialResult
@@ -108,7 +108,10 @@ def solve(
     found = load_set(tasks, settings.workspace, settings.host)
     _check_agents(agents, attempts)
     specs, skipped = _plan([(task, None) for task in found.tasks], agents, attempts, settings)
-    skipped += [Skip(task=folder.name, reason=str(error)) for folder, error in found.refused]
+    skipped += [
+        Skip(task=folder.name, reason=str(error), broken=not isinstance(error, Unsupported))
+        for folder, error in found.refused
+    ]
     with Engine() as engine:
         return _run(store, engine, "solve", specs, settings).model_copy(update={"skipped": skipped})
 

@@ -10,7 +10,7 @@ from replay import __version__
 from replay.cli import exchange
 from replay.cli.config import read_defaults
 from replay.cli.options import Agents, Common, Containers
-from replay.cli.running import FAULT, NEGATIVE, command, print_result, reporting_errors
+from replay.cli.running import BAD_INPUT, FAULT, NEGATIVE, command, print_result, reporting_errors
 
 if TYPE_CHECKING:
     from replay.api import RunReport
@@ -51,7 +51,7 @@ def _report_run(options: Common, report: "RunReport") -> int:
     print_result(options, "run", report)
     if any(trial.status == "error" for trial in report.trials) or any(skip.fault for skip in report.skipped):
         return FAULT
-    return 0 if report.trials else NEGATIVE
+    return BAD_INPUT if any(skip.broken for skip in report.skipped) else 0 if report.trials else NEGATIVE
 
 
 @app.command()

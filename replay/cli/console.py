@@ -17,6 +17,7 @@ from rich.text import Text
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 1000
 
+_stdout = sys.stdout
 _out = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 _err = Console(stderr=True)
 
@@ -54,8 +55,8 @@ def print_json(value: Any) -> None:
         return to_jsonable_python(item)
 
     progress.stop()
-    json.dump(value, sys.stdout, indent=2, default=plain)
-    print()
+    json.dump(value, _stdout, indent=2, default=plain)
+    print(file=_stdout)
 
 
 def cell(value: object) -> str:

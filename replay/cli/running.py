@@ -6,7 +6,7 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 import typer
@@ -76,7 +76,9 @@ def command(function: Callable[..., int]) -> Callable[..., None]:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
                 signal.signal(number, _interrupt_once)
-        with reporting_errors(as_json=common.json, debug=common.debug):
+        # A user's agent may print, and --json promises one object.
+        stray = redirect_stdout(sys.stderr) if common.json else nullcontext()
+        with reporting_errors(as_json=common.json, debug=common.debug), stray:
             exit_code = function(**values)
         sys.stdout.flush()
         raise typer.Exit(exit_code)

@@ -7,7 +7,7 @@ from textwrap import indent
 
 from replay.agents.transcript import describe, observation
 from replay.api import Check, Cleaned, Exported, ImportReport, Reproduction, RunReport, Shown, TaskCheck
-from replay.api.imports import ImportedRun
+from replay.api.imports import ImportedRun, SkippedCall
 from replay.cli.console import cell, say, table
 from replay.reproduce.fidelity import Difference
 from replay.store import FailureRecord, TrialRecord
@@ -134,7 +134,7 @@ def failures(records: Sequence[FailureRecord]) -> None:
     table(["failure", "task", "agent", "actions", "fidelity", "not scored because"], rows)
 
 
-def _skipped(calls: Sequence[Skipped]) -> None:
+def _skipped(calls: Sequence[Skipped | SkippedCall]) -> None:
     for call in calls[:_SHOWN_ACTIONS]:
         consequence = ". It may have changed state, so the replay counts as diverged" * call.diverges
         say(

@@ -15,18 +15,20 @@ from replay.trajectory import Trajectory
 from sandboxes.archives import pack
 from sandboxes.dockerfile import translate
 from sandboxes.engine import Engine
+from sandboxes.images import context_paths
 
 # Several of Harbor's agents take the instruction as one argument, which holds 128 KB.
 _MAX_TRANSCRIPT_CHARS = 40_000
+_OWN_CONTEXT = "task"
 _FOLDER = "replay-wreckage"
 
 
 def _copy_task(task: Task, failure_id: str, failure: Trajectory, folder: Path) -> None:
     import tomli_w
 
-    for name in ("tests", "solution", *["environment"] * (not task.config.environment.docker_image)):
+    for name in ("tests", "solution"):
         if (task.path / name).is_dir():
-            shutil.copytree(task.path / name, folder / name, symlinks=name == "environment")
+            shutil.copytree(task.path / name, folder / name)
     settings = read_toml(task.path / "task.toml")
     image = settings.setdefault("environment", {}).pop("docker_image", None)
     if task.config.verifier.is_separate and not (task.path / "tests/Dockerfile").is_file():
@@ -60,7 +62,7 @@ def write_task(
     gone = {path for path, c in changes.items() if c.before and (not c.after or c.after.kind != c.before.kind)}
     removals = "".join(f"rm -rf -- {shlex.quote(path)}\n" for path in sorted(gone) if dirname(path) not in gone)
     image = task.config.environment.docker_image
-    start = translate(f"FROM {image}" if image else read_text(task.dockerfile), task.host.local_name)
+    start = translate(f"FROM {image}" if image else read_text(task.dockerfile), task.host.local_name, _OWN_CONTEXT)
     for name, file in start.files.items():
         (context / name).parent.mkdir(parents=True, exist_ok=True)
         (context / name).write_bytes(file.content)
@@ -70,9 +72,18 @@ def write_task(
         (context / _FOLDER / "remove.sh").write_text(f'{removals}rm -f -- "$0"\n', encoding="utf-8")
         removing = [f"COPY {_FOLDER}/remove.sh /.replay-remove", f"RUN {json.dumps(['bash', '/.replay-remove'])}"]
         lines = ["USER root"] * bool(user) + removing + [f"USER {user}"] * bool(user) + lines
-    (context / "Dockerfile").unlink(missing_ok=True)
     (context / "Dockerfile").write_text(start.text + "\n".join(lines) + "\n", encoding="utf-8")
-    if (ignore := context / ".dockerignore").is_file():
-        kept = read_text(ignore)
-        ignore.unlink()
-        ignore.write_text(f"{kept}\n!{_FOLDER}\n!.replay-heredocs\n", encoding="utf-8")
+    if not image:
+        _copy_context(task.dockerfile.parent, context / _OWN_CONTEXT)
+
+
+def _copy_context(source: Path, target: Path) -> None:
+    """Into a folder of its own, so that the task's `COPY . .` takes nothing of ours."""
+    target.mkdir()
+    for name in context_paths(source):
+        path = source / name
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir() and not path.is_symlink():
+            (target / name).mkdir(exist_ok=True)
+        else:
+            shutil.copy2(path, target / name, follow_symlinks=False)

@@ -116,7 +116,9 @@ class _Reader:
     def _add_results(self, step: atif.Step) -> None:
         results = [each for each in step.observation.results if each.content is not None or each.source_call_id]
         ids = [call.tool_call_id for call in step.tool_calls] or [str(step.extra.get("tool_call_id", ""))]
-        for at, each in enumerate(results):
+        # One observation for several calls cannot be told apart, so it is no evidence for any of them.
+        is_shared = len(results) < len(ids) and not any(each.source_call_id for each in results)
+        for at, each in enumerate([] if is_shared else results):
             extra = step.extra | each.extra
             kept = table(first(extra, "tool_result_metadata", "metadata"))
             text = string(dig(kept, "raw_tool_result", "content")) or each.content or ""

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from replay.errors import BadInput
-from replay.importers.calls import GAP, Call, NotRun, Reading, Result, RunState, Unreadable
+from replay.importers.calls import GAP, REFUSALS, Call, Incomplete, NotRun, Reading, Result, RunState, Unreadable
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap, UnknownTool, read_call
 from replay.textfiles import clip
@@ -27,7 +27,6 @@ _MAX_KEPT_CALLS = 10_000
 _MAX_PAUSE_SEC = 120
 _UNTIMED_PAUSE_SEC = 2
 _GAPS = re.compile(rf"{re.escape(GAP)}.*{re.escape(GAP)}", re.DOTALL)
-_LOST = "a call whose record is damaged"
 
 
 @dataclass
@@ -55,9 +54,8 @@ def interpret(call: Call, run: RunState, mapping: ToolMap) -> list[Action] | Ski
     try:
         reading = read_call(call, run, mapping)
     except (UnknownTool, Unreadable) as error:
-        refused = call.failed and (
-            isinstance(error, Unreadable) or call.said.startswith(("<tool_use_error>", "The user"))
-        )
+        is_refusal = call.said.startswith(REFUSALS)
+        refused = is_refusal or (call.failed and isinstance(error, Unreadable) and not isinstance(error, Incomplete))
         if not refused:
             takes = f" that takes {', '.join(call.arguments)}" if call.arguments else ""
             kept = {"arguments": call.arguments, "failed": call.failed}
@@ -82,6 +80,8 @@ class Builder:
         self._by_id: dict[str, list[tuple[Turn, Call]]] = {}
         self._identity = hashlib.sha256()
         self._requests: list[tuple[int, str]] = []
+        self._known_ids: set[int] = set()
+        self._unanswered: list[int] = []
         self._text_bytes = 0
         self._last: tuple[Action, datetime | None] | None = None
 
@@ -139,16 +139,22 @@ class Builder:
         turn = turns[-1] if turns and turns[-1].source == "agent" else self.say("agent", "", call.time)
         self._identify(call.name, json.dumps(call.arguments, sort_keys=True), call.said)
         self._waiting.append((turn, call))
+        self.expect(call.id)
         if not call.result:
             # An id that comes again in a later reply is that of a new call.
             self._by_id[call.id] = [each for each in self._by_id.get(call.id, ()) if each[0] is turn] + [(turn, call)]
         self._flush()
 
+    def expect(self, call_id: str) -> None:
+        """A result with this id is no sign of a missing call."""
+        self._known_ids.add(hash(call_id))
+
     def answer(self, call_id: str, result: Result) -> bool:
         """False if no call with that id waits for a result."""
         if call_id not in self._by_id:
-            if self.source.lost_records and call_id:
-                self.skip(_LOST, "the log has its result, but not the call", diverges=True)
+            if call_id and hash(call_id) not in self._known_ids:
+                self.expect(call_id)
+                self.skip("a missing call", "the log has its result, but not the call", diverges=True)
             return False
         self._identify(result.text)
         self._by_id[call_id].pop(0)[1].result = result
@@ -169,8 +175,9 @@ class Builder:
     def _flush(self, *, at_end: bool = False) -> None:
         while self._waiting and (at_end or self._waiting[0][1].result or len(self._waiting) > _MAX_WAITING_CALLS):
             turn, call = self._waiting.popleft()
-            went_on = not call.result and any(later.result and other is not turn for other, later in self._waiting)
-            if went_on and not self.source.lost_records:
+            # Claude Code writes a result for every call that it began. In other logs one may just be left out.
+            is_lost = not call.result and self.run.agent == "claude-code" and not self.source.lost_records
+            if is_lost and any(later.result and other is not turn for other, later in self._waiting):
                 skipped = Skipped(
                     call.name, self.run.count + 1, "it never ran: the log goes on without its result", False
                 )
@@ -189,9 +196,7 @@ class Builder:
             self.trajectory.skipped.append(reading)
         else:
             if not call.result:
-                self.source.warn(
-                    f"The log has no result for action {self.run.count + 1}. It is replayed, and not compared."
-                )
+                self._unanswered.append(self.run.count + 1)
             for action in reading:
                 self._add(turn, call, action)
 
@@ -222,6 +227,11 @@ class Builder:
     def finish(self, **fields: Any) -> Imported:
         self._flush(at_end=True)
         trajectory = self.trajectory
+        if numbers := self._unanswered:
+            more = f" and {len(numbers) - 1} more" * (len(numbers) > 1)
+            self.source.warn(
+                f"The log has no result for action {numbers[0]}{more}. Such actions are replayed, and not compared."
+            )
         if self._last:
             self._last[0].pause_sec = _UNTIMED_PAUSE_SEC
         # What was asked after the last action was never worked on.

@@ -7,9 +7,13 @@ from datetime import datetime
 from typing import Any
 
 from replay.importers.fields import first
+from replay.secrets import redact
 from replay.trajectory import Action, Shell, Status
 
+_HARMLESS = re.compile(r"(?i)descri|explan|reason|thought|summary|title|time_?out|risk|approval|justif|line_count")
 GAP = "\n[... some output omitted ...]\n"
+REFUSALS = ("<tool_use_error>", "The user doesn't want")
+"""What a result begins with if its call never ran, whether or not it is marked as an error."""
 
 
 @dataclass(slots=True)
@@ -50,9 +54,19 @@ class Call:
             raise Unreadable(f"it has no text argument `{keys[0]}`")
         return value
 
+    def takes_only(self, *known: str) -> None:
+        """Raises Unreadable if another argument may have changed what the call did."""
+        for name, value in self.arguments.items():
+            if value not in (None, False, "", [], {}) and name not in known and not _HARMLESS.search(name):
+                raise Unreadable(f"its argument `{name}` is not known")
+
 
 class Unreadable(Exception):
     """The call cannot be turned into an action. The message says why."""
+
+
+class Incomplete(Unreadable):
+    """It may have changed state even if it failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +75,8 @@ class NotRun:
 
     @classmethod
     def because(cls, said: str) -> "NotRun":
-        return cls(f"it never ran: {re.sub('</?tool_use_error>', '', said).strip().partition(chr(10))[0][:200]}")
+        cause = redact(re.sub("</?tool_use_error>", "", said).strip().partition("\n")[0][:2000])[:200]
+        return cls(f"it never ran: {cause}" if cause else "it never ran")
 
 
 @dataclass
@@ -107,7 +122,7 @@ def exited(command: str, output: str | None, exit_code: int | None) -> Action:
 
 def file_action(call: Call, action: Action, refusal: str | None = None) -> Reading:
     """`refusal` matches the beginning of what the tool says when it changed nothing."""
-    if call.failed or (refusal and re.match(refusal, call.said.lstrip())):
+    if call.failed or call.said.startswith(REFUSALS) or (refusal and re.match(refusal, call.said.lstrip())):
         return NotRun.because(call.said)
     action.status = "exited" if call.result else None
     return action

@@ -70,6 +70,14 @@ def call_of(item: dict[str, Any], time: datetime | None = None, cwd: str | None 
     return Call(name, as_arguments(first(inner, "arguments", "input", "action")), call_id, time, cwd)
 
 
+def calls_of(message: dict[str, Any], time: datetime | None = None, cwd: str | None = None) -> list[Call]:
+    content = first(message, "content", "parts")
+    items = [each for each in (message, *tables(content)) if string(each.get("type")) in _CALL_TYPES]
+    items += tables(message.get("tool_calls")) + tables([message.get("function_call")])
+    in_text = calls_in_text(text_of(content)) if message.get("role") == "assistant" and not items else []
+    return [call_of(each, time, cwd) for each in items] or in_text
+
+
 def result_of(item: dict[str, Any], time: datetime | None = None) -> tuple[str, Result]:
     call_id = str(first(item, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "id") or "")
     failed = first(item, "is_error", "isError")
@@ -100,10 +108,10 @@ def add_message(
         builder.say(
             "agent", text, time, string(message.get("reasoning_content"), *thoughts), usage_of(message.get("usage"))
         )
-        listed = [*tables(message.get("tool_calls")), *(b for b in blocks if string(b.get("type")) in _CALL_TYPES)]
-        listed += tables([message.get("function_call")])
-        for call in [call_of(each, time, cwd) for each in listed] or calls_in_text(text):
+        for call in calls_of(message, time, cwd):
             builder.call(call)
+        for block in (block for block in blocks if block.get("type") == "server_tool_use"):
+            builder.skip(str(block.get("name")), "it ran on the model's servers", diverges=False)
     elif role in ("system", "developer"):
         builder.say("system", text, time)
     elif role == "user" and (shown := _RESULT_IN_TEXT.match(text)):

@@ -66,7 +66,7 @@ class _Reader:
         self._records: set[int] = set()
         self._reply: tuple[object, Turn] | None = None
         self._directory_moves = False
-        self._subagent_spoke = False
+        self.subagent_spoke = False
 
     def _is_new(self, record: Record) -> bool:
         uuid, parent = string(record.get("uuid")), string(record.get("parentUuid"))
@@ -92,7 +92,7 @@ class _Reader:
         model = string(message.get("model"), record.get("model"))
         builder.about(workdir=cwd, agent_version=version, branch=string(record.get("gitBranch")))
         builder.about(model=None if model == "<synthetic>" else model)
-        self._subagent_spoke |= aside
+        self.subagent_spoke |= aside
         # Some logs repeat the first directory in every record. Then the replay has to follow `cd` itself.
         self._directory_moves |= bool(cwd and not aside and cwd != builder.trajectory.workdir)
         cwd = cwd if self._directory_moves or aside else None
@@ -102,7 +102,7 @@ class _Reader:
                 if block.get("type") == "tool_use":
                     call = call_of(block, time, cwd)
                     call.aside, call.id = aside, f"{record.get('agentId', '')}{call.id}"
-                    self._subagent_spoke &= call.name not in ("Task", "Agent")
+                    self.subagent_spoke &= call.name not in ("Task", "Agent")
                     builder.call(call)
         elif record.get("type") == "user":
             self._add_results(record, time)
@@ -131,7 +131,7 @@ class _Reader:
     def _add_results(self, record: Record, time: datetime | None) -> None:
         details = table(first(record, "toolUseResult", "tool_use_result"))
         agent = string(details.get("agentId"))
-        has_transcript = agent in self._subagent_names if agent and self._subagent_names else self._subagent_spoke
+        has_transcript = agent in self._subagent_names if agent and self._subagent_names else self.subagent_spoke
         for block in tables(dig(record, "message", "content")):
             if block.get("type") == "tool_result":
                 call_id, result = result_of(block, time)
@@ -167,4 +167,5 @@ def read(records: Iterable[Record], source: Source, mapping: ToolMap) -> Iterato
     streams = [_timed(chain(opening, rest)), *(_timed(other.values(), aside=True) for other in others)]
     for _, record in heapq.merge(*streams, key=lambda timed: timed[0]):
         reader.add(record)
+    builder.run.notes["lacks_transcript"] = not reader.subagent_spoke
     yield builder.finish()

@@ -2,64 +2,38 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import suppress
 from typing import Any
 
+from replay.errors import BadInput
 from replay.importers.builder import Builder, Imported
 from replay.importers.calls import Call, Result
+from replay.importers.shell_lines import split
 from replay.importers.source import Source
 from replay.importers.tools import NO_MAPPING
 
-_MAX_COMMAND_LINES = 2000
 _SAMPLE_LINES = 200
-_HISTORY_PREFIX = re.compile(r"\A(\$ |: \d{10}:\d+;)")
-_OPENS_HEREDOC = re.compile(r"""(?<!<)<<(-?) *(['"]?)\\?([A-Za-z_][\w.-]*)\2""")
+_ZSH_HISTORY = re.compile(r"\A: \d{10}:\d+;")
 _PROGRAMS = (
     "alias|apt|apt-get|awk|bash|cargo|cat|cd|chmod|chown|cp|curl|cut|dd|diff|docker|echo|env|exit|export|false|find"
     "|git|go|grep|gzip|head|jq|kill|ln|ls|make|mkdir|mv|node|nohup|npm|npx|pip3?|printf|ps|pwd|pytest|python3?|rm"
     "|rmdir|rsync|sed|seq|set|sh|sleep|sort|source|sqlite3|sudo|tail|tar|tee|touch|tr|true|truncate|umask|unset|uv"
     "|wc|wget|yarn"
 )
-_SYNTAX = r"\.{1,2}/|/(usr|bin|opt)/|\w+=\S|(for|if|while) .*; *(do|then)\b|\w+\(\) *\{"
+_SYNTAX = r"\.{1,2}/|/(usr|bin|opt)/|\w+=\S|(for|if|while) [^;\n]*[;\n] *(do|then)\b|\w+\(\) *\{"
 _LOOKS_LIKE_SHELL = re.compile(rf"\s*(({_PROGRAMS})(\s|;|$)|{_SYNTAX})")
 
 
-def _is_whole(text: str) -> bool:
-    import tree_sitter
-    import tree_sitter_bash
-
-    if not re.search(r"""["'`({\\<|&]|\b(do|then|for|while|until|if|case|select|function)\b""", text):
-        return True
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-    return not parser.parse(f"{text}\n".encode()).root_node.has_error
-
-
-def _command_at(lines: list[str], start: int) -> int:
-    """How many lines it takes. One that never becomes whole is a mistake, and stands alone."""
-    code, at = "", start
-    while at < min(len(lines), start + _MAX_COMMAND_LINES):
-        line, at = lines[at], at + 1
-        # Here-documents are passed over, as their text is no shell code.
-        for strips_tabs, _, end in _OPENS_HEREDOC.findall(line):
-            ends = (n for n in range(at, len(lines)) if (lines[n].lstrip("\t") if strips_tabs else lines[n]) == end)
-            at = next(ends, at - 1) + 1
-        code += _OPENS_HEREDOC.sub("</dev/null", line)
-        if _is_whole(code):
-            return at - start
-        code += "\n"
-    return 1
-
-
-def split(lines: list[str]) -> Iterator[str]:
-    at = 0
-    while at < len(lines):
-        if not lines[at].strip() or lines[at].lstrip().startswith("#"):
-            at += 1
-            continue
-        lines[at] = _HISTORY_PREFIX.sub("", lines[at])
-        count = _command_at(lines, at)
-        yield "\n".join(lines[at : at + count])
-        at += count
+def _code(text: str) -> list[str]:
+    """Of a paste from a terminal, only what stands behind a prompt."""
+    lines = [_ZSH_HISTORY.sub("", line) for line in text.split("\n")]
+    if not next((line for line in lines if line.strip() and not line.startswith("#")), "").startswith("$ "):
+        return lines
+    typed, is_typing = [], False
+    for line in lines:
+        if is_typing := line.startswith("$ ") or (is_typing and f"{line} ".startswith("> ")):
+            typed.append(line[2:])
+    return typed
 
 
 def is_script(source: Source) -> bool:
@@ -69,13 +43,23 @@ def is_script(source: Source) -> bool:
 
 
 def recognises(source: Source) -> bool:
-    opening = next(source.blocks(), "").split("\n")[:_SAMPLE_LINES]
-    commands = list(islice(split(opening), _SAMPLE_LINES))
+    lines, commands = _code(next(source.blocks(), ""))[:_SAMPLE_LINES], []
+    with suppress(ValueError):
+        for command in split(lines):
+            commands.append(command)
+    commands = commands or [line for line in lines if line.strip()][:1]
     return bool(commands) and 2 * sum(bool(_LOOKS_LIKE_SHELL.match(each)) for each in commands) >= len(commands)
 
 
 def is_list(document: Any) -> bool:
     return isinstance(document, list) and bool(document) and all(isinstance(each, str) for each in document)
+
+
+def read_text(source: Source) -> Iterator[Imported]:
+    try:
+        yield from read(split(_code(source.text())), source)
+    except ValueError as error:
+        raise BadInput(f"{source.path}: {error}. Close it, or give the commands as a JSON list of strings.") from error
 
 
 def read(commands: Iterable[str], source: Source) -> Iterator[Imported]:

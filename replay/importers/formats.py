@@ -20,6 +20,7 @@ from replay.importers import (
 )
 from replay.importers.builder import Imported
 from replay.importers.fields import dig, string, table, tables
+from replay.importers.requests_log import Conversation, Conversations
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap
 
@@ -38,7 +39,7 @@ def _stream_format(records: Iterable[Any]) -> ModuleType | None:
 
 
 def _document_runs(document: Any, source: Source, mapping: ToolMap) -> Iterator[Imported] | None:
-    """None if it is not a whole run, or several."""
+    """None unless it holds whole runs, which a request to a model need not."""
     runs: Iterator[Imported]
     if found := next((each for each in _DOCUMENTS if each.recognises(document)), None):
         runs = found.read(document, source, mapping)
@@ -46,8 +47,6 @@ def _document_runs(document: Any, source: Source, mapping: ToolMap) -> Iterator[
         runs = openhands.read(
             events, source, mapping, string(dig(document, "base_commit"), dig(document, "instance", "base_commit"))
         )
-    elif (messages := chat.messages_in(table(document))) and not otel.recognises(document):
-        runs = chat.read(messages, source, mapping, string(document.get("model"), dig(document, "response", "model")))
     elif commands.is_list(document):
         runs = commands.read(document, source)
     elif found := _stream_format(tables(document)[:_RECORDS_TO_TELL]):
@@ -57,16 +56,17 @@ def _document_runs(document: Any, source: Source, mapping: ToolMap) -> Iterator[
     return runs
 
 
-def _longest(documents: Iterable[Any]) -> Iterator[Any]:
-    """A log of requests holds one conversation again and again, each time a little longer."""
-    held: list[Any] = []
-    length = 0
+def _runs(documents: Iterable[Any], source: Source, mapping: ToolMap) -> Iterator[Imported]:
+    conversations = Conversations()
     for document in documents:
-        messages = chat.messages_in(table(document))
-        if held and not (length and messages[:length] == chat.messages_in(held[0])[:length] and len(messages) > length):
-            yield held[0]
-        held, length = [document], len(tables(dig(document, "messages"))) or len(messages)
-    yield from held
+        if runs := _document_runs(document, source, mapping):
+            yield from runs
+        elif messages := chat.messages_in(table(document)):
+            model = string(document.get("model"), dig(document, "response", "model"))
+            for each in conversations.add(Conversation(messages, model)):
+                yield from chat.read(each.messages, source, mapping, each.model)
+    for each in conversations.rest():
+        yield from chat.read(each.messages, source, mapping, each.model)
 
 
 def read_source(source: Source, mapping: ToolMap) -> Iterator[Imported]:
@@ -75,16 +75,13 @@ def read_source(source: Source, mapping: ToolMap) -> Iterator[Imported]:
         return
     is_json = ".json" in source.path.name or ".traj" in source.path.name
     if commands.is_script(source) or (not is_json and commands.recognises(source) and not _has_records(source)):
-        yield from commands.read(commands.split(source.text().split("\n")), source)
+        yield from commands.read_text(source)
         return
     values, opening = source.values(), []
     for value in islice(values, _RECORDS_TO_TELL):
         opening.append(value)
-        if _document_runs(value, source, mapping):
-            stream = chain([opening.pop()], values)
-            del value
-            for document in _longest(stream):
-                yield from _document_runs(document, source, mapping) or ()
+        if _document_runs(value, source, mapping) or (chat.messages_in(table(value)) and not otel.recognises(value)):
+            yield from _runs(chain([value], values), source, mapping)
             return
         if found := _stream_format([value]):
             yield from found.read(filter(None, map(table, chain(opening, values))), source, mapping)

@@ -77,7 +77,7 @@ def read(document: Any, source: Source, mapping: ToolMap) -> Iterator[Imported]:
             add_reply(builder, text, calls or [call_of(each, time) for each in tables(message.get("tool_calls"))])
         elif role == "system":
             builder.say("system", text, time)
-        elif role == "user" and not builder.trajectory.actions and not builder.has_request:
+        elif role == "user" and not builder.has_request and not builder.run.count:
             builder.ask(text, time, request_in(text))
         else:
             call_id, result = result_of(message, time)

@@ -41,6 +41,7 @@ def _add(builder: Builder, record: dict[str, Any]) -> None:
             if call.name == "bash":
                 builder.trajectory.format = builder.trajectory.agent = "pi"
             if message.get("stopReason") in ("aborted", "error"):
+                builder.expect(call.id)
                 builder.skip(call.name, "it never ran: the reply was cut off", diverges=False)
             else:
                 builder.call(call)

@@ -103,10 +103,14 @@ def read(
         seen.add(key if "id" in event else 0)
         name, given, time = event.get("action"), table(event.get("args")) or event, time_of(event.get("timestamp"))
         builder.about(model=string(dig(event, "tool_call_metadata", "model_response", "model")))
+        if name:
+            builder.expect(str(event.get("id")))
         if isinstance(event.get("kind"), str):
             _add_sdk_event(builder, event)
         elif name == "message":
             _add_message(builder, event, text_of(given.get("content")))
+        elif first(given, "confirmation_state", "is_confirmed") in ("rejected", "awaiting_confirmation") and name:
+            builder.skip(str(name), "it never ran: it was not confirmed", diverges=False)
         elif isinstance(name, str) and name not in _NO_CALLS:
             builder.say("agent", text_of(given.get("thought")), time)
             tool, arguments = ("read", {}) if name in _READING else _as_call(name, given)

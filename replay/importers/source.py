@@ -19,6 +19,7 @@ MAX_DOCUMENT_BYTES = 256 << 20
 MAX_RECORD_BYTES = 64 << 20
 MAX_LINES = 5_000_000
 
+_DAMAGED = "A record in the middle is damaged, and was left out."
 _BLOCK = 1 << 20
 _LINE = re.compile(r"[^\n]+")
 _OPENS_JSON = re.compile(r'[\s\ufeff]*(?=\{\s*("|\}|$)|\[\s*(\{|\[|"|\]|$))')
@@ -32,8 +33,6 @@ class Source:
         self.warnings: list[str] = []
         self.parts: list[Path] = []
         """Other files of the same run."""
-        self.lost_records = 0
-        """Those that could not be read, before the last one."""
         with self._open() as file:
             self._head = file.read(4096)
             self.size = len(self._head) if self._is_gzip else path.stat().st_size
@@ -45,6 +44,11 @@ class Source:
     @property
     def is_sqlite(self) -> bool:
         return self._head.startswith(b"SQLite format 3\0")
+
+    @property
+    def lost_records(self) -> bool:
+        """Whether one before the last could not be read, here or in another file of the run."""
+        return _DAMAGED in self.warnings
 
     def part(self, path: Path) -> "Source":
         self.parts.append(path)
@@ -184,11 +188,11 @@ class Source:
             start = opens.end() if opens else inside.start() if inside else None
             value = None if start is None else self._parse(line[start:])
             if value is None:
-                damaged += bool(opens and line.lstrip(" \ufeff").startswith("{"))
+                damaged += line.lstrip(" \ufeff").startswith("{") if opens else line.count('":') > 3
                 continue
             if damaged:
-                self.lost_records, damaged = self.lost_records + damaged, 0
-                self.warn("A record in the middle is damaged, and was left out.")
+                damaged = 0
+                self.warn(_DAMAGED)
             yield value
         if damaged:
             self.warn("The last record is cut off, and was left out.")

@@ -1,5 +1,6 @@
 """Replays the calls of an agent's tools: whole commands, keys for the programs that they started, and file actions."""
 
+import posixpath
 import time
 from functools import cached_property
 
@@ -43,7 +44,7 @@ class CommandPlayer:
         self._await_jobs(number)
         action = self._actions[number - 1]
         if action.kind in FILE_KINDS:
-            if cause := self._files.apply(action, action.cwd or self._shells.workdir):
+            if cause := self._files.apply(action, posixpath.join(self._shells.workdir, action.cwd or "")):
                 self.seen.failed_edits[number] = cause
             return
         text = self._vault.restore(self._pids.translate(action.text))

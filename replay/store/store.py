@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -106,25 +106,23 @@ class Store:
     def _add_failure(
         self, session: Session, trajectory: Trajectory, task: Task | None, origin: str
     ) -> tuple[FailureRow, bool]:
+        identity, digest = trajectory.identity or atif.digest(trajectory), task.digest if task else _NO_TASK
+        row, failure_id = self._same_run(session, identity, digest), _failure_id(identity, digest)
+        if row and trajectory.reward is None:
+            trajectory = self._with_result_of(row, trajectory)
         trajectory_id = self._save(trajectory)
-        identity, digest = trajectory.identity or trajectory_id, task.digest if task else _NO_TASK
         # Another process may be storing the same run.
         session.connection().exec_driver_sql("BEGIN IMMEDIATE")
-        ids = [_failure_id(identity, digest), _failure_id(identity, _NO_TASK)]
-        same_run = sa.select(FailureRow).where(FailureRow.id.in_(ids) | (FailureRow.trajectory_id == trajectory_id))
-        rows = [row for row in session.scalars(same_run) if not task or row.task_digest in (digest, _NO_TASK)]
-        row = max(rows, key=lambda row: (row.task_digest != _NO_TASK, row.trajectory_id == trajectory_id), default=None)
-        if (
-            row
-            and row.trajectory_id != trajectory_id
-            and session.scalar(sa.select(TrialRow.id).filter_by(failure_id=row.id).limit(1))
-        ):
-            # Its trials started from the earlier reading, which has to stay.
-            row, ids = None, [_failure_id(trajectory_id, digest)]
+        session.expire_all()
+        row = self._same_run(session, identity, digest)
+        has_trials = row and session.scalar(sa.select(TrialRow.id).filter_by(failure_id=row.id).limit(1))
+        if row and has_trials and row.trajectory_id != trajectory_id:
+            # They started from the earlier reading, which has to stay.
+            row = session.get(FailureRow, failure_id := _failure_id(trajectory_id, digest))
         is_new = row is None
         if row is None:
             unset = dict.fromkeys(["task", "task_path", "task_digest"], _NO_TASK)
-            session.add(row := FailureRow(id=ids[0], origin=trajectory.origin or origin, **unset))
+            session.add(row := FailureRow(id=failure_id, origin=trajectory.origin or origin, **unset))
         if row.trajectory_id != trajectory_id:
             row.trajectory_id, row.actions = trajectory_id, len(trajectory.actions)
             row.agent, row.differences = trajectory.model or trajectory.agent, []
@@ -133,6 +131,23 @@ class Store:
             row.task, row.task_path, row.task_digest = task.name, str(task.path), task.digest
         session.flush()
         return row, is_new
+
+    def _same_run(self, session: Session, identity: str, digest: str) -> FailureRow | None:
+        """On this task, or on none yet. Without a task, on any."""
+        digests = [digest] if digest else list(session.scalars(sa.select(FailureRow.task_digest).distinct()))
+        ids = [_failure_id(identity, each) for each in [*digests, _NO_TASK]]
+        rows = session.scalars(
+            sa.select(FailureRow).where(FailureRow.id.in_(ids)).order_by(FailureRow.task_digest.desc())
+        )
+        return next((row for row in rows.all() if not digest or row.task_digest in (digest, _NO_TASK)), None)
+
+    def _with_result_of(self, row: FailureRow, trajectory: Trajectory) -> Trajectory:
+        """A copy of a log lacks the reward that lay beside the original."""
+        with suppress(OSError, ValueError), self._trajectory_path(row.trajectory_id).open("rb") as file:
+            stored = atif.read_root_extra(file)
+            kept = {name: stored[name] for name in ("reward", "tests", "error", "task") if stored.get(name) is not None}
+            return trajectory.model_copy(update=kept)
+        return trajectory
 
     def set_wreckage(self, failure_id: str, wreckage: Wreckage) -> FailureRecord:
         with self._session() as session:

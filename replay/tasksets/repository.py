@@ -1,5 +1,6 @@
 """Makes a task from a git repository, a command that checks it, and a log."""
 
+import glob
 import hashlib
 import json
 import re
@@ -152,7 +153,7 @@ class TaskMaker:
             if not pattern.startswith("!") and not any(GitIgnoreSpec.from_lines([pattern]).match_files(paths)):
                 raise BadInput(f"--pin {pattern}: the commit has no such file. Give a path from the repository's root.")
         # A script that the check runs is a test too, but a program that it only names may be the one to fix.
-        words = {word.partition("::")[0].removeprefix("./") for word in re.split(r"[\s;&|'\"]+", spec.check)}
+        words = _words(spec.check)
         scripts = [
             f"/{word}" for word in words if word in paths and re.search("test|check|verify", word, re.IGNORECASE)
         ]
@@ -179,7 +180,7 @@ class TaskMaker:
         texts = {
             "instruction.md": f"{instruction}\n",
             "task.toml": _settings(self._name, commit, workdir),
-            "tests/test.sh": _test_script(spec.check, root, workdir, pinned, paths),
+            "tests/test.sh": _test_script(spec, root, workdir, pinned, paths),
         } | _build_files(spec, root, workdir)
         key = hashlib.sha256(repr((texts, pinned, branch)).encode()).hexdigest()[:12]
         with made_once(folder := workspace / f"{self._name}-{key}") as made:
@@ -225,6 +226,10 @@ class TaskMaker:
                 )
 
 
+def _words(check: str) -> set[str]:
+    return {word.partition("::")[0].removeprefix("./") for word in re.split(r"[\s;&|'\"]+", check)} - {"."}
+
+
 def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     entry.uid = entry.gid = 0
     entry.uname = entry.gname = "root"
@@ -242,10 +247,18 @@ def _settings(name: str, commit: str, workdir: str) -> str:
     )
 
 
-def _test_script(check: str, root: str, workdir: str, pinned: list[str], paths: list[str]) -> str:
+def _test_script(spec: Repository, root: str, workdir: str, pinned: list[str], paths: list[str]) -> str:
     folders = {parent for path in pinned for parent in PurePosixPath(path).parents}
     hooks = sorted({str(folder / name) for folder in folders for name in _HOOKS} - set(paths))
-    values = {"ROOT": [root], "WORKDIR": [workdir], "CHECK": [check], "HOOKS": hooks}
+    # Besides the commit's own files, a test that the check names stays: the agent may have had to write it.
+    kept = [glob.escape(path) for path in set(paths) - set(pinned) if re.search("test|spec", path)]
+    kept += [glob.escape(word) for word in _words(spec.check) if "." in word.rpartition("/")[2]]
+    kept += [pattern.lstrip("!/") for pattern in spec.pin if pattern.startswith("!")]
+    reports = re.search(r"(^|[;&|]|-m|run) *(\S*/)?pytest( |$)", spec.check) and not re.search(
+        r"junit|\|\|", spec.check
+    )
+    values = {"ROOT": [root], "WORKDIR": [workdir], "CHECK": [spec.check], "HOOKS": hooks, "KEPT": sorted(kept)}
+    values |= {"DROPS": [str(bool(spec.pin_tests and pinned)).lower()], "REPORTS": [str(bool(reports)).lower()]}
     template = files("replay.tasksets").joinpath("repository_test.sh").read_text(encoding="utf-8")
     return re.sub(r"@([A-Z]+)@", lambda name: shlex.join(values[name[1]]), template)
 

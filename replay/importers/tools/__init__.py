@@ -13,6 +13,8 @@ _OWN_READERS = {
     "pi": openclaw.PI_TOOLS,
 }
 _READ_ONLY = generic.READ_ONLY | claude_code.READ_ONLY | codex.READ_ONLY | openclaw.READ_ONLY | openhands.READ_ONLY
+# In another agent these names could mean anything.
+_OWN_READ_ONLY = {"openclaw": ("image", "pdf"), "openhands": ("fetch",)}
 
 
 class UnknownTool(Exception):
@@ -26,6 +28,6 @@ def read_call(call: Call, run: RunState, mapping: ToolMap) -> Reading:
     name = call.name.removeprefix("functions.")
     if reader := _OWN_READERS.get(run.agent, {}).get(name) or _READERS.get(name):
         return reader(call, run)
-    if name not in _READ_ONLY:
+    if name not in _READ_ONLY and name not in _OWN_READ_ONLY.get(run.agent, ()):
         raise UnknownTool
     return None

@@ -2,7 +2,19 @@
 
 import re
 
-from replay.importers.calls import GAP, Call, NotRun, Reader, Reading, RunState, Unreadable, exited, file_action
+from replay.importers.calls import (
+    GAP,
+    REFUSALS,
+    Call,
+    Incomplete,
+    NotRun,
+    Reader,
+    Reading,
+    RunState,
+    Unreadable,
+    exited,
+    file_action,
+)
 from replay.importers.fields import is_true, number, string, tables
 from replay.trajectory import Action, Edit
 
@@ -34,6 +46,12 @@ _INTERRUPTED = re.compile(r"\n?(\[Request interrupted by user[^\]]*\]|<error>Com
 _ANSWERS_WITH_1 = re.compile(r"(?:^|[|;&\n])\s*(?:grep|rg|find|diff|test|\[) [^|;&\n]*\s*\Z")
 
 
+def never_ran(call: Call) -> bool:
+    if call.result and call.result.is_error is None:
+        return call.said.startswith(REFUSALS)
+    return call.failed and bool(NEVER_RAN.match(call.said))
+
+
 def _cleaned(said: str) -> str:
     if preview := _PREVIEW.match(said):
         return preview[1] + GAP
@@ -54,7 +72,7 @@ def _bash(call: Call, run: RunState) -> Reading:
     code = (
         re.match(r"(?:Error: )?Exit code (\d+)\n?", said) if call.result and call.result.is_error is not False else None
     )
-    if call.failed and not code and NEVER_RAN.match(said):
+    if not code and never_ran(call):
         return NotRun.because(said)
     cwd = call.cwd or run.notes.pop("reset to", None)
     if reset := _CWD_RESET.search(said):
@@ -107,7 +125,7 @@ def _kill(call: Call, run: RunState) -> Reading:
 
 def _write(call: Call, run: RunState) -> Reading:
     action = Action(kind="write", path=call.text("file_path"), text=call.text("content"))
-    return file_action(call, action, "<tool_use_error>|The user doesn't want")
+    return file_action(call, action)
 
 
 def _edit(call: Call, run: RunState) -> Reading:
@@ -123,7 +141,7 @@ def _edit(call: Call, run: RunState) -> Reading:
         for p in parts
     ]
     action = Action(kind="edit", path=call.text("file_path"), edits=tuple(edits), rules="claude-code")
-    return file_action(call, action, "<tool_use_error>|The user doesn't want")
+    return file_action(call, action)
 
 
 def _subagent(call: Call, run: RunState) -> Reading:
@@ -131,8 +149,8 @@ def _subagent(call: Call, run: RunState) -> Reading:
     only_reads = (
         call.arguments.get("subagent_type") in ("Explore", "Plan") or call.details.get("totalToolUseCount") == 0
     )
-    if call.details.get("lacks_transcript") and not only_reads:
-        raise Unreadable("the subagent's transcript is missing. Put the session's folder beside the log")
+    if call.details.get("lacks_transcript", run.notes.get("lacks_transcript")) and not only_reads:
+        raise Incomplete("the subagent's transcript is missing. Put the session's folder beside the log")
     return None
 
 

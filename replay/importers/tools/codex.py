@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 
 from replay.editing import NoMatch, parse_patch
-from replay.importers.calls import GAP, Call, NotRun, Reader, Reading, RunState, Unreadable, exited
+from replay.importers.calls import GAP, Call, Incomplete, NotRun, Reader, Reading, RunState, Unreadable, exited
 from replay.importers.fields import dig, first, integer, is_true, number, string
 from replay.textfiles import parse_json
 from replay.trajectory import Action
@@ -18,7 +18,7 @@ READ_ONLY = {
 _NEVER_RAN = re.compile(
     r"(exec command |patch )?rejected\b|failed to parse function arguments|unsupported call|approval policy is"
     r"|apply_patch verification failed|exec_command failed|execution error|(write_stdin|unified exec) failed|aborted"
-    r"|[Ii]nvalid patch|Failed to (find|read)|error: "
+    r"|[Ii]nvalid patch"
 )
 _TRUNCATED = re.compile(r"(?:\[\.\.\. omitted \d+ of \d+ lines \.\.\.\]|…\d+ (?:tokens|chars) truncated…)")
 _PATCH_IN_SHELL = re.compile(
@@ -65,10 +65,13 @@ def _directory(call: Call, inner: str | None = None) -> str | None:
 def _shell(call: Call, run: RunState) -> Reading:
     run.uses("fresh")
     command = script_of(first(call.arguments, "cmd", "command"))
-    if patch := _PATCH_IN_SHELL.fullmatch(command):
+    patch = _PATCH_IN_SHELL.fullmatch(command)
+    if patch and f"\n{patch['end']}\n" not in (patch["body"] or ""):
         with suppress(ValueError):
             text = patch["body"] or "".join(shlex.split(patch["quoted"]))
             return _patch(call, text, _directory(call, "".join(shlex.split(patch["cwd"] or ""))))
+    if re.search(r"(?:^|[;&\n])\s*apply_?patch +<<", command):
+        raise Incomplete("it runs apply_patch among other commands")
     header, output, exit_code = _parts(call)
     has_begun = "Wall time" in header or "session" in header or call.said.startswith("aborted")
     if not has_begun and exit_code in (None, -1) and _NEVER_RAN.match(output or call.said):
@@ -109,7 +112,12 @@ def _write_stdin(call: Call, run: RunState) -> Reading:
 
 def _patch(call: Call, text: str, cwd: str | None) -> Reading:
     _, output, exit_code = _parts(call)
-    if call.failed or exit_code or (exit_code is None and _NEVER_RAN.match(output or call.said)):
+    said = output or call.said
+    if (
+        call.failed
+        or exit_code
+        or (exit_code is None and (_NEVER_RAN.match(said) or re.match("(?i)error|failed", said)))
+    ):
         return NotRun.because(output or call.said)
     try:
         if not parse_patch(text):

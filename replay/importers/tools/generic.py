@@ -12,13 +12,18 @@ from replay.trajectory import Action, Edit
 READ_ONLY = {
     "read_file", "read_many_files", "view_file", "list_directory", "list_files", "search_files", "search_file_content",
     "codebase_search", "grep_search", "file_search", "todowrite", "todoread", "todo_write", "webfetch", "final_answer",
-    "attempt_completion", "mark_task_complete", "submit",
+    "attempt_completion", "mark_task_complete",
 }  # fmt: skip
 REFUSAL = r"(?i)(\W*error\b|failed\b|permission denied|<tool_use_error>|\{\s*\"error\"\s*:\s*[\"{])"
 _EXIT_LINE = re.compile(
     r"(?i)(?:\A|\n)[\[(]?(?:exit|return) ?_?(?:code|status):? ?=?(\d+)[\])]?\s*\Z"
     r"|\A[\[(]?exit ?_?code:? ?=?(\d+)[\])]?(?:\n|\Z)"
 )
+_DIRECTORY_KEYS = ("cwd", "workdir", "directory", "working_directory", "working_dir")
+_PATH_KEYS = ("path", "file_path", "filePath", "filename")
+_CONTENT_KEYS = ("content", "contents", "text")
+_OLD_KEYS = ("old_string", "old_str", "oldString", "old_text", "oldText")
+_NEW_KEYS = ("new_string", "new_str", "newString", "new_text", "newText")
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
 
 
@@ -27,7 +32,7 @@ def command_action(
 ) -> Reading:
     """The result is plain output, output with a line for the exit code, or a JSON object with both."""
     said, exit_code, found = call.said, None, {}
-    if call.failed and claude_code.NEVER_RAN.match(said):
+    if claude_code.never_ran(call):
         return NotRun.because(said)
     with suppress(ValueError):
         found = table(parse_json(said)) if said.lstrip().startswith("{") else {}
@@ -52,28 +57,30 @@ def _shell(call: Call, run: RunState) -> Reading:
         return codex.TOOLS["exec_command"](call, run)
     if command is None and is_true(call.arguments.get("restart")):
         return Action(kind="command", text="exit 0")
+    if re.match(r'\s*\{\s*"', str(call.arguments.get("input"))):
+        return NotRun("it never ran: its arguments are cut off, or are not valid JSON")
+    call.takes_only("command", "cmd", "input", *_DIRECTORY_KEYS)
     reading = command_action(call, call.text("command", "cmd", "input"))
     if isinstance(reading, Action):
-        reading.cwd, reading.aside = string(first(call.arguments, "cwd", "workdir", "directory")), call.aside
+        reading.cwd, reading.aside = string(first(call.arguments, *_DIRECTORY_KEYS)), call.aside
     return reading
 
 
-def _path(call: Call) -> str:
-    return call.text("path", "file_path", "filePath", "filename")
-
-
 def _write(call: Call, run: RunState) -> Reading:
-    return file_action(
-        call, Action(kind="write", path=_path(call), text=call.text("content", "contents", "text")), REFUSAL
-    )
+    action = Action(kind="write", path=call.text(*_PATH_KEYS), text=call.text(*_CONTENT_KEYS))
+    usual = [
+        name for name, value in call.arguments.items() if str(value).lower() in ("w", "overwrite", "utf-8", "utf8")
+    ]
+    call.takes_only(*_PATH_KEYS, *_CONTENT_KEYS, *usual, "overwrite", "create_dirs")
+    return file_action(call, action, REFUSAL)
 
 
 def _edit(call: Call, run: RunState) -> Reading:
     everywhere = is_true(first(call.arguments, "replace_all", "replaceAll"))
-    old = call.text("old_string", "old_str", "oldString", "old_text", "oldText")
-    new = call.text("new_string", "new_str", "newString", "new_text", "newText")
+    old, new = call.text(*_OLD_KEYS), call.text(*_NEW_KEYS)
+    call.takes_only(*_PATH_KEYS, *_OLD_KEYS, *_NEW_KEYS, "replace_all", "replaceAll")
     edit = Edit("replace_all" if everywhere else "replace", old, new)
-    return file_action(call, Action(kind="edit", path=_path(call), edits=(edit,)), REFUSAL)
+    return file_action(call, Action(kind="edit", path=call.text(*_PATH_KEYS), edits=(edit,)), REFUSAL)
 
 
 _SHELLS = ["bash", "shell", "run_bash", "run_command", "run_shell_command", "run_terminal_cmd", "execute_command"]

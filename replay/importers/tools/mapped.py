@@ -13,6 +13,7 @@ from replay.importers.fields import dig, is_true, string
 from replay.importers.tools.generic import REFUSAL, command_action
 from replay.trajectory import Action, Edit
 
+_IN_TEMPLATE = re.compile(r"\{\{|\}\}|(?<!\$)\{([\w.]+)\}")
 _NEEDS = {
     "command": {"command", "run", "cwd", "shell", "output", "exit_code"},
     "write": {"path", "content"},
@@ -56,11 +57,15 @@ class ToolRule(BaseModel):
         return self
 
     def read(self, call: Call, run: RunState) -> Reading:
-        def argument(name: str, *, any_type: bool = False) -> str:
+        def argument(name: str, *, as_words: bool = False) -> str:
             value = call.arguments.get(name, dig(call.arguments, *name.split(".")))
-            if value is None or not (any_type or isinstance(value, str)):
+            if value is None or not (as_words or isinstance(value, str)):
                 raise Unreadable(f"it has no text argument `{name}`, which replay.toml names")
-            return value if isinstance(value, str) else json.dumps(value)
+            words = [
+                each if isinstance(each, str) else json.dumps(each)
+                for each in (value if isinstance(value, list) else [value])
+            ]
+            return shlex.join(words) if as_words else words[0]
 
         if self.kind == "ignore":
             return NotRun("replay.toml ignores it")
@@ -79,7 +84,7 @@ class ToolRule(BaseModel):
             edit = Edit("replace_all" if everywhere else "replace", argument(self.old), argument(self.new))
             return file_action(call, Action(kind="edit", path=argument(self.path), edits=(edit,)), refusal)
         if self.run:
-            text = re.sub(r"(?<!\$)\{([\w.]+)\}", lambda name: shlex.quote(argument(name[1], any_type=True)), self.run)
+            text = _IN_TEMPLATE.sub(lambda part: argument(part[1], as_words=True) if part[1] else part[0][0], self.run)
             # The tool's own words are not the command's output.
             return file_action(
                 call,

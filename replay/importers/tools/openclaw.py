@@ -1,14 +1,15 @@
 """The tools of OpenClaw, and of pi, which it builds on. Each command gets a new shell."""
 
 import re
+import shlex
 
 from replay.importers.calls import GAP, Call, NotRun, Reader, Reading, RunState, Unreadable, exited, file_action
-from replay.importers.fields import integer, is_true, number, string, tables
+from replay.importers.fields import integer, is_true, number, string, table, tables
 from replay.trajectory import Action, Edit
 from sandboxes.keys import encode_key
 
 READ_ONLY = {
-    "read", "grep", "find", "ls", "web_fetch", "web_search", "image", "pdf", "memory_search", "memory_get",
+    "read", "grep", "find", "ls", "web_fetch", "web_search", "memory_search", "memory_get",
     "session_status", "sessions_list", "sessions_history", "agents_list",
 }  # fmt: skip
 _REFUSAL = r'\{\s*"status": "error"|Validation failed for tool|Could not find|Found \d+ occurrences|No changes made'
@@ -27,7 +28,11 @@ def _output(text: str) -> str:
 
 def _was_refused(call: Call) -> bool:
     refused = call.details.get("status") in ("error", "approval-pending", "approval-unavailable")
-    return refused or bool(re.match(r'\{\s*"status": "error"|Validation failed for tool|Tool \S+ not found', call.said))
+    return refused or (
+        "status" not in call.details
+        and "exitCode" not in call.details
+        and bool(re.match(r'\{\s*"status": "error"|Validation failed for tool|Tool \S+ not found', call.said))
+    )
 
 
 def _exec(call: Call, run: RunState) -> Reading:
@@ -42,7 +47,9 @@ def _exec(call: Call, run: RunState) -> Reading:
         exit_code = integer(ending[1]) if ending else {"Command not found": 127}.get(shown, 0)
     # For these it gives its own words, in place of the output.
     is_replaced = exit_code in (126, 127) and not whole and details.get("status") != "completed"
-    action = exited(call.text("command"), _output(shown) if call.result and not is_replaced else None, exit_code)
+    variables = shlex.join(f"{name}={value}" for name, value in table(call.arguments.get("env")).items())
+    command = f"export {variables}; " * bool(variables) + call.text("command")
+    action = exited(command, _output(shown) if call.result and not is_replaced else None, exit_code)
     action.cwd = string(details.get("cwd"), call.arguments.get("workdir"))
     action.tty = is_true(call.arguments.get("pty"))
     running = re.match(r"Command still running \(session ([\w-]+)", call.said)

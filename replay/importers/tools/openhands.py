@@ -10,7 +10,7 @@ from replay.importers.fields import integer, is_true, number, string
 from replay.trajectory import Action, Edit, EditRules
 from sandboxes.keys import encode_key
 
-READ_ONLY = {"think", "finish", "task_tracker", "request_condensation", "web_read", "fetch", "glob", "recall"}
+READ_ONLY = {"think", "finish", "task_tracker", "request_condensation", "web_read", "glob", "recall"}
 _NOTES = re.compile(
     r"^\[(?:The command (?:completed|has no new|timed out)|Command (?:finished with|\S+ timed out)|Below is the output"
     r"|Current working directory:|Python [iI]nterpreter:|Jupyter (?:current|Python)"
@@ -30,7 +30,7 @@ _EDITOR_REFUSAL = (
     r"(?i)(\[An error occurred|error\b|Ran into|Invalid `|No replacement was|Parameter `|File already exists"
     r"|No edit history|The path \S+ (does not|is not|is a dir)|File validation|Unrecognized command|usage: )"
 )
-_SKILL_REFUSAL = re.compile(r"\[Your proposed edit|\[No exact match|^\w*Error\b|^ERROR|Traceback", re.MULTILINE)
+_SKILL_REFUSAL = re.compile(r"\[Your proposed edit|\[No exact match|^\w*Error\b|^ERROR|^Traceback", re.MULTILINE)
 _READING_SKILLS = {"open_file", "goto_line", "scroll_down", "scroll_up", "search_dir", "search_file", "find_file"}
 _SOFT_TIMEOUT_SEC = 10
 

@@ -5,7 +5,18 @@ import re
 import shlex
 from itertools import pairwise
 
-from replay.importers.calls import GAP, Call, NotRun, Reader, Reading, RunState, Unreadable, exited, file_action
+from replay.importers.calls import (
+    GAP,
+    Call,
+    Incomplete,
+    NotRun,
+    Reader,
+    Reading,
+    RunState,
+    Unreadable,
+    exited,
+    file_action,
+)
 from replay.importers.fields import integer, string
 from replay.importers.tools.openhands import editor_action
 from replay.trajectory import Action, Edit
@@ -23,6 +34,11 @@ def _words(text: str) -> list[str]:
         return shlex.split(text)[1:]
     except ValueError as error:
         raise Unreadable(f"its arguments cannot be split ({error})") from None
+
+
+def _goes_on(text: str) -> bool:
+    unquoted = re.sub(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|2>&1|2>/dev/null""", "", text, flags=re.DOTALL)
+    return bool(re.search(r"[;&>\n]|\|\|", unquoted))
 
 
 def _edit(call: Call, run: RunState, text: str) -> Edit:
@@ -85,6 +101,8 @@ def _action(call: Call, run: RunState) -> Reading:
         call.result.text = call.said.replace("\r\n", "\n")
     # The first releases ran bash on pipes, and later ones on a terminal.
     run.uses("lasting" if call.details.get("is_old") else "commands")
+    if (name in _READING or name in ("create", "str_replace_editor")) and _goes_on(text):
+        raise Incomplete(f"it runs {name} among other commands")
     if name == "str_replace_editor":
         return _editor(call, text)
     if name not in ("create", "edit", "insert") and name and name not in _READING:
