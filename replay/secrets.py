@@ -157,7 +157,9 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
         is_telling = name.isupper() and not re.search("_(ID|NAME|FILE|PATH|URL|SHA|HASH)$", name)
         return match.span(group) if is_telling and _is_random(value) and not _NO_SECRET.search(value) else None
     # `PASSWORD=letters` is a value. In `password=letters`, the letters are as likely a variable.
-    is_setting = name.isupper() and text.startswith("=", match.end("name")) and not value.startswith("/")
+    is_setting = (
+        name.isupper() and text[match.end("name") : match.start(group)].strip("\\'\"") == "=" and value[0] != "/"
+    )
     is_password = "pass" in name.lower() and bool(match["quoted"] or match["flag"] or is_setting)
     # With spaces, it is more often a label or a prompt.
     if " " in value and not (is_password and (is_setting or re.search(r"\d", value)) and value[-1] not in " .:"):

@@ -69,6 +69,7 @@ def test_a_secret_becomes_its_placeholder_and_stays_that(form, secret):
         "secret = b64decode(raw); SORT_KEY=created_at PRIMARY_KEY=customer; next_token = i+offset; token = user?.token",
         'eos_token="<|endoftext|>"; label = {"password": "Enter a password"}; TOKEN_LIMIT=100000; mysql -P33060 -p',
         "grep -- '-----BEGIN PRIVATE" + " KEY-----' AbstractSingletonProxyFactory.java",
+        "look for PASSWORD= entries",
         "API_KEY=your_api_key_here; sort key=created_at2; hf_hub_download_with_a_long_name; Bearer token",
         "test_login_with_password PASSED; /etc/passwd: 644-root; http://localhost:8000/a@b",
         "sk-learn-compatible-estimator-2",
