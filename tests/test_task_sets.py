@@ -33,6 +33,9 @@ def test_refused_tasks_are_named_and_the_others_go_on(settings):
     assert [(trial["task"], trial["reward"]) for trial in report["trials"]] == [("fine", 1)]
     assert all(need in skip["reason"] for need, skip in zip(UNSUPPORTED, report["skipped"], strict=True))
     assert "GPU" in replay_json("solve", "set/group/t2", "--agent", "nop", exit_code=2)["error"]
+    write_task(name="mixed/fine"), write_task(name="mixed/broken", toml="cpus = =")
+    report = replay_json("solve", "mixed", "--agent", "nop", exit_code=2)
+    assert (len(report["trials"]), [skip["task"] for skip in report["skipped"]]) == (1, ["broken"])
 
 
 def test_a_task_cannot_link_to_the_hosts_files(tmp_path):
