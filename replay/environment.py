@@ -11,7 +11,8 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from replay.images import task_image
-from replay.task import SOLUTION_KEYS, Healthcheck, Task
+from replay.task import SOLUTION_KEYS, Task
+from replay.task_config import Healthcheck
 from replay.textfiles import read_json, read_text
 from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError

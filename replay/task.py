@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from replay.errors import BadInput
+from replay.task_config import TaskConfig
 from replay.textfiles import invalid, read_json, read_text, read_toml
 
-NetworkMode = Literal["public", "no-network", "allowlist"]
 _CANARY = re.compile(r"\A(\s*(<!--.*canary.*-->|#.*canary.*)\n)+", re.IGNORECASE)
-_MEGABYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
 SOLUTION_KEYS = "solution/keys.json"
 """A reference solution that is typed into a terminal, in place of solve.sh."""
 
@@ -55,119 +54,9 @@ def _full_name(image: str) -> str:
     return name if re.search("[:@*]", name.rpartition("/")[2]) else f"{name}:latest"
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+class Task(BaseModel):
+    model_config = ConfigDict(frozen=True)
 
-
-class Healthcheck(_Table):
-    command: str
-    interval_sec: float = 5
-    timeout_sec: PositiveFloat = 30
-    retries: int = 3
-    start_period_sec: float = 0
-    start_interval_sec: float = 5
-
-
-class EnvironmentConfig(_Table):
-    docker_image: str | None = None
-    build_timeout_sec: PositiveFloat = 600
-    cpus: PositiveFloat | None = None
-    gpus: int | None = None
-    memory_mb: PositiveInt | None = None
-    storage_mb: PositiveInt | None = None
-    """Not enforced, as few of Docker's storage drivers can."""
-    mcp_servers: list[Any] = []
-    network_mode: NetworkMode = "public"
-    workdir: str | None = None
-    os: str = "linux"
-    env: dict[str, str] = {}
-    healthcheck: Healthcheck | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _old_spellings(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        table = dict(table)
-        if table.get("allow_internet") is False:
-            table.setdefault("network_mode", "no-network")
-        for old in sorted({"memory", "storage"} & table.keys()):
-            size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([GMK])I?B?\s*", str(table[old]).upper())
-            if not size:
-                raise ValueError(f'{old} must be a size such as "2G"')
-            megabytes = int(float(size[1]) * _MEGABYTES[size[2]])
-            if table.setdefault(f"{old}_mb", megabytes) != megabytes:
-                raise ValueError(f"{old} and {old}_mb disagree")
-        return table
-
-
-class AgentConfig(_Table):
-    timeout_sec: PositiveFloat | None = None
-    user: str | None = None
-    network_mode: NetworkMode | None = None
-
-
-class Artifact(_Table):
-    source: str
-    exclude: list[str] = []
-    service: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _path_alone(cls, given: Any) -> Any:
-        return {"source": given} if isinstance(given, str) else given
-
-
-class Collect(_Table):
-    command: str
-    service: str | None = None
-    timeout_sec: PositiveFloat = 60
-    user: str | None = None
-
-
-class VerifierConfig(_Table):
-    timeout_sec: PositiveFloat = 600
-    user: str | None = None
-    network_mode: NetworkMode | None = None
-    env: dict[str, str] = {}
-    environment_mode: Literal["shared", "separate"] | None = None
-    environment: EnvironmentConfig | None = None
-    collect: list[Collect] = []
-
-    @property
-    def is_separate(self) -> bool:
-        return self.environment_mode == "separate" or self.environment is not None
-
-    @model_validator(mode="after")
-    def _one_mode(self) -> Self:
-        if self.environment_mode == "shared" and self.environment:
-            raise ValueError("a shared verifier cannot have an environment of its own")
-        return self
-
-
-class SolutionConfig(_Table):
-    env: dict[str, str] = {}
-
-
-class About(_Table):
-    name: str | None = None
-    description: str = ""
-
-
-class TaskConfig(_Table):
-    """task.toml. Unknown keys are ignored."""
-
-    task: About = About()
-    metadata: dict[str, Any] = {}
-    environment: EnvironmentConfig = EnvironmentConfig()
-    agent: AgentConfig = AgentConfig()
-    verifier: VerifierConfig = VerifierConfig()
-    solution: SolutionConfig = SolutionConfig()
-    artifacts: list[Artifact] = []
-    steps: list[Any] = Field(default_factory=list)
-
-
-class Task(_Table):
     name: str
     path: Path
     digest: str

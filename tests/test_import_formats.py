@@ -60,7 +60,8 @@ def test_claude_code_tells_calls_that_failed_from_calls_that_never_ran():
             ("Read", {"file_path": "f"}, "a"),
             ("Write", {"file_path": "lost", "content": ""}, None),
             sh("grep a f", "", toolUseResult={"stdout": "", "returnCodeInterpretation": "No matches found"}),
-            sh("old", "bash: old: command not found", version="1.0.0", **error),
+            sh("old", "No luck", version="1.0.0", **error),
+            sh("ls x", "ls: cannot access 'x'", **error),
             sh("slow", "Exit code 143\nCommand timed out after 1m 5s", id="t0"),
             ("Bash", {"command": "last"}, None),
         )
@@ -69,10 +70,11 @@ def test_claude_code_tells_calls_that_failed_from_calls_that_never_ran():
         ("one", 1),
         ("grep a f", "failed"),
         ("old", "failed"),
+        ("ls x", "failed"),
         ("slow", "timed_out"),
         ("last", None),
     ]
-    assert trajectory.actions[3].timeout_sec == 65
+    assert trajectory.actions[4].timeout_sec == 65
     assert [(each.tool, each.before_action, each.diverges) for each in trajectory.skipped] == [
         *[("Bash", 2, False)] * 3,
         ("Edit", 2, False),
@@ -436,3 +438,8 @@ def test_requests_that_drop_their_oldest_turns_are_one_run_and_runs_that_differ_
     requests.append({"messages": logs.openai(*[("bash", {"command": name}, "") for name in "xbcd"])})
     runs = [each.run.trajectory for each in find_logs(write_lines(requests))]
     assert ["".join(action.text for action in run.actions) for run in runs] == ["abc", "xbcd"]
+
+
+def test_roles_in_another_case_are_the_same_roles():
+    messages = ONE_COMMAND["openai-messages"]
+    assert read([each | {"role": each["role"].title()} for each in messages]) == read(messages)

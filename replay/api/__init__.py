@@ -13,7 +13,7 @@ from replay.api.tasks import TaskCheck, check_tasks, find_tasks, new_task
 from replay.environment import Network
 from replay.importers import ToolMap
 from replay.task import HostOptions
-from replay.tasksets.repository import Repository
+from replay.tasksets.repository_files import Repository
 
 __all__ = [
     "AgentSpec",

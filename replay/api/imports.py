@@ -13,7 +13,8 @@ from replay.importers import Imported, find_logs
 from replay.store import Store
 from replay.task import Task
 from replay.tasksets import open_task, task_folders
-from replay.tasksets.repository import MadeTask, Repository, TaskMaker, open_repository
+from replay.tasksets.repository import MadeTask, TaskMaker, open_repository
+from replay.tasksets.repository_files import Repository
 from replay.textfiles import clip
 from replay.trajectory import Action
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from replay.environment import Network, start_task
-from replay.task import Artifact, Task
+from replay.task import Task
+from replay.task_config import Artifact
 from sandboxes.archives import copy_between
 from sandboxes.sandbox import Sandbox
 

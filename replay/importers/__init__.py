@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from replay import atif
 from replay.errors import BadInput
 from replay.importers import harbor, openhands, terminal_bench
-from replay.importers.builder import Imported, remap
+from replay.importers.builder import Imported
 from replay.importers.fields import table
 from replay.importers.formats import read_source
+from replay.importers.remapping import remap
 from replay.importers.source import Source
 from replay.importers.tools import NO_MAPPING, ToolMap
 from replay.redaction import redact_run, rewrite

@@ -25,7 +25,7 @@ _KEPT_PAST_BUDGET = 200
 _MAX_WAITING_CALLS = 1000
 _MAX_KEPT_CALLS = 10_000
 _MAX_PAUSE_SEC = 120
-_UNTIMED_PAUSE_SEC = 2
+UNTIMED_PAUSE_SEC = 2
 _GAPS = re.compile(rf"{re.escape(GAP)}.*{re.escape(GAP)}", re.DOTALL)
 
 
@@ -214,7 +214,7 @@ class Builder:
             last, last_ended = self._last
             # Calls of one reply are stamped together, and run one after the other.
             began = max(began, last_ended) if began and last_ended else began
-            gap_sec = (began - last_ended).total_seconds() if began and last_ended else _UNTIMED_PAUSE_SEC
+            gap_sec = (began - last_ended).total_seconds() if began and last_ended else UNTIMED_PAUSE_SEC
             last.pause_sec = round(min(gap_sec, _MAX_PAUSE_SEC), 3)
         if began and ended and action.kind not in FILE_KINDS:
             action.wait_sec = round(max(0, (ended - began).total_seconds()), 3)
@@ -233,7 +233,7 @@ class Builder:
                 f"The log has no result for action {numbers[0]}{more}. Such actions are replayed, and not compared."
             )
         if self._last:
-            self._last[0].pause_sec = _UNTIMED_PAUSE_SEC
+            self._last[0].pause_sec = UNTIMED_PAUSE_SEC
         # What was asked after the last action was never worked on.
         requests = [text for before, text in self._requests if before < self.run.count] or [
             t for _, t in self._requests[:1]
@@ -245,34 +245,3 @@ class Builder:
         for name, value in fields.items():
             setattr(trajectory, name, value)
         return Imported(trajectory, self._read_only)
-
-
-def remap(trajectory: Trajectory, mapping: ToolMap) -> bool:
-    """Apply the mapping to the unknown calls of a stored trajectory, in place. False if it covers none."""
-    calls = [each for each in trajectory.skipped if each.diverges and mapping.rule_for(each.tool)]
-    changed = False
-    for skipped in calls:
-        kept, run = skipped.call or {}, RunState(trajectory.agent, skipped.before_action - 1)
-        result = Result(kept["output"], kept["failed"]) if "output" in kept else None
-        reading = interpret(Call(skipped.tool, kept.get("arguments", {}), result=result), run, mapping)
-        if isinstance(reading, Skipped) and not reading.diverges:
-            skipped.reason, skipped.diverges, skipped.call, changed = reading.reason, False, None, True
-        elif isinstance(reading, list) and kept:
-            _insert(trajectory, skipped, reading[0], kept["turn"])
-            has_commands = reading[0].kind == "command" and trajectory.shell == "lasting"
-            trajectory.shell_assumed = not run.shell and (trajectory.shell_assumed or has_commands)
-            trajectory.shell, changed = run.shell or trajectory.shell, True
-    return changed
-
-
-def _insert(trajectory: Trajectory, skipped: Skipped, action: Action, turn: int) -> None:
-    number, action.pause_sec = skipped.before_action, _UNTIMED_PAUSE_SEC
-    at = next(at for at, each in enumerate(trajectory.skipped) if each is skipped)
-    del trajectory.skipped[at]
-    for later in trajectory.skipped[at:]:
-        later.before_action += 1
-    for job in trajectory.actions:
-        if job.ended_before and job.ended_before > number:
-            job.ended_before += 1
-    earlier = sum(len(each.actions) for each in trajectory.turns[:turn])
-    trajectory.turns[turn].actions.insert(number - 1 - earlier, action)

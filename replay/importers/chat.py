@@ -8,7 +8,7 @@ from typing import Any
 from replay.atif import as_arguments
 from replay.importers.builder import Builder, Imported
 from replay.importers.calls import Call, Result
-from replay.importers.fields import first, is_true, string, table, tables, text_of, time_of, usage_of
+from replay.importers.fields import first, is_true, role_of, string, table, tables, text_of, time_of, usage_of
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap
 
@@ -74,7 +74,7 @@ def calls_of(message: dict[str, Any], time: datetime | None = None, cwd: str | N
     content = first(message, "content", "parts")
     items = [each for each in (message, *tables(content)) if string(each.get("type")) in _CALL_TYPES]
     items += tables(message.get("tool_calls")) + tables([message.get("function_call")])
-    in_text = calls_in_text(text_of(content)) if message.get("role") == "assistant" and not items else []
+    in_text = calls_in_text(text_of(content)) if role_of(message) == "assistant" and not items else []
     return [call_of(each, time, cwd) for each in items] or in_text
 
 
@@ -89,7 +89,7 @@ def add_message(
     builder: Builder, message: dict[str, Any], time: datetime | None = None, cwd: str | None = None
 ) -> None:
     """One message, or one item of OpenAI's Responses API. Only the first from the user is taken for the task."""
-    kind, role = string(message.get("type")), message.get("role")
+    kind, role = string(message.get("type")), role_of(message)
     content = first(message, "content", "parts")
     blocks = tables(content)
     results = [block for block in blocks if string(block.get("type")) in _RESULT_TYPES]
@@ -103,7 +103,7 @@ def add_message(
         string(block.get("text"), block.get("content")) or "" for block in blocks if "text" in str(block.get("type"))
     ]
     text = "\n".join(prose) if blocks else text_of(content or "")
-    if role in ("assistant", "model"):
+    if role == "assistant":
         thoughts = [string(block.get("thinking")) for block in blocks]
         builder.say(
             "agent", text, time, string(message.get("reasoning_content"), *thoughts), usage_of(message.get("usage"))

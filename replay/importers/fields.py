@@ -47,6 +47,11 @@ def is_true(value: Any) -> bool:
     return value is True or (isinstance(value, str) and value.lower() == "true")
 
 
+def role_of(message: dict[str, Any]) -> str:
+    role = (string(message.get("role")) or "").strip().lower()
+    return {"human": "user", "ai": "assistant", "model": "assistant"}.get(role, role)
+
+
 def text_of(content: Any) -> str:
     """A message's or a result's text, which may come as a list of parts."""
     if isinstance(content, list) and all(isinstance(part, str) or "type" in table(part) for part in content):

@@ -8,7 +8,7 @@ from replay.importers.builder import Builder, Imported
 from replay.importers.calls import Call, Result
 from replay.importers.chat import call_of, request_in, result_of
 from replay.importers.codex import LOGIN_SHELL
-from replay.importers.fields import dig, number, string, table, tables, text_of, time_of, usage_of
+from replay.importers.fields import dig, number, role_of, string, table, tables, text_of, time_of, usage_of
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap
 from replay.importers.tools.mini_swe_agent import commands_in
@@ -19,7 +19,7 @@ def recognises(document: Any) -> bool:
         return True
     messages = tables(dig(document, "messages") or document)
     return any(
-        message.get("role") == "user" and text_of(message.get("content")).startswith("<returncode>")
+        role_of(message) == "user" and text_of(message.get("content")).startswith("<returncode>")
         for message in messages
     )
 
@@ -65,7 +65,7 @@ def read(document: Any, source: Source, mapping: ToolMap) -> Iterator[Imported]:
     builder.about(agent_version=string(dig(document, "info", "mini_version")))
     builder.run.notes["timeout_sec"] = max(0, number(dig(config, "environment", "timeout")) or 0)
     for message in tables(dig(document, "messages") or document):
-        role, text, extra = message.get("role"), text_of(message.get("content")), table(message.get("extra"))
+        role, text, extra = role_of(message), text_of(message.get("content")), table(message.get("extra"))
         time = time_of(extra.get("timestamp") or message.get("timestamp"))
         if role == "assistant" or message.get("object") == "response" or extra.get("actions"):
             builder.say(

@@ -11,7 +11,7 @@ from replay.atif import as_arguments
 from replay.importers import chat
 from replay.importers.builder import Builder, Imported, shortened
 from replay.importers.calls import Call, Result
-from replay.importers.fields import dig, first, string, table, tables, text_of, time_of
+from replay.importers.fields import dig, first, role_of, string, table, tables, text_of, time_of
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap
 from replay.textfiles import parse_json
@@ -132,9 +132,7 @@ def read(records: Iterable[dict[str, Any]], source: Source, mapping: ToolMap) ->
     for trace in traces.values():
         builder = Builder(source, mapping, "opentelemetry", "unknown")
         builder.about(model=trace.model)
-        opening = (
-            [each for each in trace.prompts[0][1] if each.get("role") in ("system", "user")] if trace.prompts else []
-        )
+        opening = [each for each in trace.prompts[0][1] if role_of(each) in ("system", "user")] if trace.prompts else []
         # Without spans for the tools, the last request holds their calls and results.
         for message in opening if trace.calls or not trace.prompts else trace.prompts[-1][1]:
             chat.add_message(builder, message)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from replay.importers.chat import calls_of
-from replay.importers.fields import text_of
+from replay.importers.fields import role_of, text_of
 
 _MAX_OPEN = 20
 
@@ -18,7 +18,7 @@ class Conversation:
 
     @property
     def request(self) -> str:
-        return next((text_of(each.get("content")) for each in self.messages if each.get("role") == "user"), "")
+        return next((text_of(each.get("content")) for each in self.messages if role_of(each) == "user"), "")
 
     @property
     def replies(self) -> list[tuple[int, str]]:

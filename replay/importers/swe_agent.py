@@ -8,7 +8,7 @@ from replay.atif import as_arguments
 from replay.importers.builder import Builder, Imported
 from replay.importers.calls import Call, Result
 from replay.importers.chat import request_in
-from replay.importers.fields import dig, number, string, tables, text_of
+from replay.importers.fields import dig, number, role_of, string, tables, text_of
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap
 
@@ -25,7 +25,7 @@ def read(document: Any, source: Source, mapping: ToolMap) -> Iterator[Imported]:
         model=string(dig(config, "agent", "model", "name")),
         commit=commit if re.fullmatch("[0-9a-f]{7,}", commit) else None,
     )
-    asked = [each for each in tables(document.get("history")) if each.get("role") == "user" and not each.get("is_demo")]
+    asked = [each for each in tables(document.get("history")) if role_of(each) == "user" and not each.get("is_demo")]
     prompt = text_of(asked[0].get("content")) if asked else ""
     builder.ask(prompt, request=string(dig(config, "problem_statement", "text")) or request_in(prompt))
     stated = re.search(r"\(Current directory: (.+)\)", prompt)

@@ -8,7 +8,7 @@ from typing import Any
 
 from replay.errors import BadInput
 from replay.importers import terminus
-from replay.importers.builder import Imported
+from replay.importers.builder import UNTIMED_PAUSE_SEC, Imported
 from replay.importers.chat import request_in
 from replay.importers.fields import number, string, table, tables, text_of, time_of
 from replay.importers.source import Source
@@ -21,7 +21,6 @@ _TIMED_OUT = re.compile(
 )
 _UNFINISHED = {"unknown_agent_error", "fatal_llm_parse_error", "agent_installation_failed"}
 _UNGRADED = {"parse_error", "test_timeout"}
-_UNTIMED_PAUSE_SEC = 2
 
 
 def is_trial(folder: Path) -> bool:
@@ -85,7 +84,7 @@ def read(folder: Path) -> Imported:
         model, time = model or string(request.get("model")), time_of(request.get("start_time"))
         if turns[-1].actions:
             gap_sec = (
-                (time - turns[-1].timestamp).total_seconds() if time and turns[-1].timestamp else _UNTIMED_PAUSE_SEC
+                (time - turns[-1].timestamp).total_seconds() if time and turns[-1].timestamp else UNTIMED_PAUSE_SEC
             )
             turns[-1].actions[-1].pause_sec = round(min(max(0, gap_sec), 60), 3)
         said = "\n".join(text_of(reply.get(key)) for key in ("state_analysis", "explanation")).strip()

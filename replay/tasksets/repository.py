@@ -1,17 +1,12 @@
 """Makes a task from a git repository, a command that checks it, and a log."""
 
-import glob
 import hashlib
-import json
 import re
-import shlex
 import shutil
 import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -21,11 +16,8 @@ from pydantic import BaseModel
 from replay.errors import BadInput
 from replay.secrets import redact
 from replay.tasksets.checkouts import git_in, is_url, made_once, repository_name, without_password
-from replay.textfiles import read_text
+from replay.tasksets.repository_files import Repository, build_files, check_words, task_toml, verifier_script
 from replay.trajectory import Trajectory
-from sandboxes.base import BASE_IMAGE
-from sandboxes.dockerfile import translate
-from sandboxes.errors import BuildFailed
 
 if TYPE_CHECKING:
     from git import Git
@@ -42,26 +34,6 @@ _TESTS = [
     "conftest.py",
     "pytest.ini",
 ]
-_HOOKS = ("conftest.py", "pytest.ini", ".pytest.ini")
-_BUILD_TIMEOUT_SEC = 3600
-
-
-@dataclass(frozen=True)
-class Repository:
-    source: str
-    """A path or a URL."""
-    check: str
-    """Exits with 0 when the task is solved."""
-    commit: str | None = None
-    image: str | None = None
-    dockerfile: Path | None = None
-    setup: tuple[str, ...] = ()
-    pin: tuple[str, ...] = ()
-    """More files to put back before the check, as .gitignore patterns."""
-    pin_tests: bool = True
-    workdir: str | None = None
-    """Where the repository's root lies in the container."""
-    instruction: str | None = None
 
 
 class MadeTask(BaseModel):
@@ -153,7 +125,7 @@ class TaskMaker:
             if not pattern.startswith("!") and not any(GitIgnoreSpec.from_lines([pattern]).match_files(paths)):
                 raise BadInput(f"--pin {pattern}: the commit has no such file. Give a path from the repository's root.")
         # A script that the check runs is a test too, but a program that it only names may be the one to fix.
-        words = _words(spec.check)
+        words = check_words(spec.check)
         scripts = [
             f"/{word}" for word in words if word in paths and re.search("test|check|verify", word, re.IGNORECASE)
         ]
@@ -179,9 +151,9 @@ class TaskMaker:
         branch = branch or self._git.symbolic_ref("-q", "--short", "HEAD", with_exceptions=False) or "main"
         texts = {
             "instruction.md": f"{instruction}\n",
-            "task.toml": _settings(self._name, commit, workdir),
-            "tests/test.sh": _test_script(spec, root, workdir, pinned, paths),
-        } | _build_files(spec, root, workdir)
+            "task.toml": task_toml(self._name, commit, workdir),
+            "tests/test.sh": verifier_script(spec, root, workdir, pinned, paths),
+        } | build_files(spec, root, workdir)
         key = hashlib.sha256(repr((texts, pinned, branch)).encode()).hexdigest()[:12]
         with made_once(folder := workspace / f"{self._name}-{key}") as made:
             if made:
@@ -226,66 +198,8 @@ class TaskMaker:
                 )
 
 
-def _words(check: str) -> set[str]:
-    return {word.partition("::")[0].removeprefix("./") for word in re.split(r"[\s;&|'\"]+", check)} - {"."}
-
-
 def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     entry.uid = entry.gid = 0
     entry.uname = entry.gname = "root"
     entry.mode = 0o755 if entry.mode & 0o100 else 0o644
     return entry
-
-
-def _settings(name: str, commit: str, workdir: str) -> str:
-    import tomli_w
-
-    environment = {"workdir": workdir, "build_timeout_sec": _BUILD_TIMEOUT_SEC}
-    about = {"name": f"repository/{name}"}
-    return tomli_w.dumps(
-        {"schema_version": "1.4", "task": about, "metadata": {"commit": commit}, "environment": environment}
-    )
-
-
-def _test_script(spec: Repository, root: str, workdir: str, pinned: list[str], paths: list[str]) -> str:
-    folders = {parent for path in pinned for parent in PurePosixPath(path).parents}
-    hooks = sorted({str(folder / name) for folder in folders for name in _HOOKS} - set(paths))
-    # Besides the commit's own files, a test that the check names stays: the agent may have had to write it.
-    kept = [glob.escape(path) for path in set(paths) - set(pinned) if re.search("test|spec", path)]
-    kept += [glob.escape(word) for word in _words(spec.check) if "." in word.rpartition("/")[2]]
-    kept += [pattern.lstrip("!/") for pattern in spec.pin if pattern.startswith("!")]
-    reports = re.search(r"(^|[;&|]|-m|run) *(\S*/)?pytest( |$)", spec.check) and not re.search(
-        r"junit|\|\|", spec.check
-    )
-    values = {"ROOT": [root], "WORKDIR": [workdir], "CHECK": [spec.check], "HOOKS": hooks, "KEPT": sorted(kept)}
-    values |= {"DROPS": [str(bool(spec.pin_tests and pinned)).lower()], "REPORTS": [str(bool(reports)).lower()]}
-    template = files("replay.tasksets").joinpath("repository_test.sh").read_text(encoding="utf-8")
-    return re.sub(r"@([A-Z]+)@", lambda name: shlex.join(values[name[1]]), template)
-
-
-def _quoted(path: str) -> str:
-    return '"' + re.sub(r'([\\"$])', r"\\\1", path) + '"'
-
-
-def _build_files(spec: Repository, root: str, workdir: str) -> dict[str, str]:
-    try:
-        start = translate(
-            read_text(spec.dockerfile) if spec.dockerfile else f"FROM {spec.image or BASE_IMAGE}",
-            context_folder="context",
-        )
-    except BuildFailed as error:
-        raise BadInput(f"{spec.dockerfile}: {error}") from error
-    lines = [
-        "USER root",
-        *["ENTRYPOINT []"] * bool(spec.dockerfile),
-        f"WORKDIR {_quoted(root)}",
-        "ADD repository.tar ./",
-    ]
-    # So that `~` means what it meant in the log.
-    lines += [f"ENV HOME={_quoted(home[0])}"] if (home := re.match(r"/(Users|home)/[^/]+", root)) else []
-    lines += [f"RUN {json.dumps(['bash', '-c', command])}" for command in spec.setup]
-    lines += [f"WORKDIR {_quoted(workdir)}"] * (workdir != root)
-    texts = {name: file.content.decode() for name, file in start.files.items()} | {
-        "Dockerfile": start.text + "\n".join(lines) + "\n"
-    }
-    return {f"environment/{name}": text for name, text in texts.items()}

@@ -61,7 +61,7 @@ def _cleaned(said: str) -> str:
 def _ran_and_failed(call: Call) -> bool:
     """Older releases give stderr with no exit code. A user's reason for refusing is bare text too."""
     version = tuple(map(int, re.findall(r"\d+", str(call.details.get("version", "")))[:3]))
-    return not version or version < (2, 0, 30) or bool(re.search(r"(?m)^(/bin/)?(ba|z)?sh:|^Traceback", call.said))
+    return not version or version < (2, 0, 30) or bool(re.search(r"(?m)^[a-z/.][\w./+-]*: |^Traceback", call.said))
 
 
 def _bash(call: Call, run: RunState) -> Reading:
