@@ -15,6 +15,7 @@ from replay.trajectory import Action, Skipped, Trajectory, Turn, Usage
 
 EXTRA_KEY = "recovery_replay"
 FORMAT_VERSION = 1
+_INDENTED_STEPS = 5000
 
 _TOOLS = {
     "command": ("bash", "command"),
@@ -190,7 +191,10 @@ def chunks(trajectory: Trajectory) -> Iterator[str]:
     agent = _present(name=trajectory.agent, version=trajectory.agent_version, model_name=trajectory.model)
     yield f'{{\n "schema_version": "ATIF-v1.8",\n "agent": {_json(agent, 1)},\n "steps": ['
     for number, turn in enumerate(trajectory.turns, 1):
-        yield f"{',' * (number > 1)}\n  {_json(_step(number, turn), 2)}"
+        step = _step(number, turn)
+        # Indenting is several times slower, and nobody reads that far.
+        text = _json(step, 2) if number <= _INDENTED_STEPS else json.dumps(step, ensure_ascii=False)
+        yield f"{',' * (number > 1)}\n  {text}"
     yield f'\n ],\n "extra": {_json({EXTRA_KEY: {"version": FORMAT_VERSION, **rest}}, 1)}\n}}\n'
 
 
