@@ -28,11 +28,14 @@ class ChangeTracker:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self.files = Files(sandbox)
+        self._paths: set[str] = set()
         self._listed: set[str] = set()
         self._original_children: set[str] = set()
         self._original: dict[str, FileState | None] = {}
         self._stamps: dict[str, tuple[float, str]] = {}
         self._current: dict[str, FileState] = {}
+        self.revision = 0
+        """Grows with each scan that finds anything touched since the last, be it only a file's time."""
 
     @cached_property
     def image_files(self) -> Files:
@@ -48,9 +51,10 @@ class ChangeTracker:
             stamps, paths = {}, self.files.changed_by_engine()
         paths -= {"/", *_KERNEL_ROOTS}
         stale = {path for path in paths if path not in stamps or stamps[path] != self._stamps.get(path)}
-        self._current = {path: self._current[path] for path in (paths - stale) & self._current.keys()}
-        self._current |= self.files.states(stale)
-        self._stamps = stamps
+        current = {path: self._current[path] for path in (paths - stale) & self._current.keys()}
+        current |= self.files.states(stale)
+        self.revision += (stamps, current, paths) != (self._stamps, self._current, self._paths)
+        self._stamps, self._current, self._paths = stamps, current, paths
         unknown = paths - self._original.keys()
         self._original |= dict.fromkeys(unknown) | (self.image_files.states(unknown) if unknown else {})
         return {

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self
@@ -61,6 +61,7 @@ class Engine:
         self.api = _connect(_TIMEOUT_SEC)
         self.closed = False
         self._containers: set[str] = set()
+        self._discarded: list[Future[None]] = []
         self._creating = 0
         self._removals = ThreadPoolExecutor(8)
         self._changed = threading.Condition()
@@ -111,7 +112,14 @@ class Engine:
         """Remove a container in the background, so that a result waits for that neither to end nor to succeed."""
         with self._changed:
             if not self.closed:
-                self._removals.submit(self.remove_container, name)
+                self._discarded = [each for each in self._discarded if not each.done()]
+                self._discarded.append(self._removals.submit(self.remove_container, name))
+
+    def await_removals(self) -> None:
+        """Wait for the containers that were discarded so far. Until then their images cannot be removed."""
+        with self._changed:
+            pending = list(self._discarded)
+        wait(pending, _TIMEOUT_SEC)
 
     def close(self) -> None:
         with self._changed:

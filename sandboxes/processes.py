@@ -88,13 +88,13 @@ class ProcessTable:
             time.sleep(0.05)
         self._preexisting |= {process.session for process in self._read(self._controls["0:0"]).values()}
 
+    def alive(self) -> dict[int, Process]:
+        """The image's own processes too."""
+        return {pid: process for pid, process in self._read(self._controls["0:0"]).items() if not process.zombie}
+
     def started(self) -> dict[int, Process]:
         """The live processes that the run started."""
-        return {
-            pid: process
-            for pid, process in self._read(self._controls["0:0"]).items()
-            if process.session not in self._preexisting and pid != 1 and not process.zombie
-        }
+        return {pid: each for pid, each in self.alive().items() if each.session not in self._preexisting and pid != 1}
 
     def _read(self, control: Control) -> dict[int, Process]:
         fields = control.call("threads")

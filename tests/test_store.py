@@ -16,7 +16,7 @@ from replay.store.database import SCHEMA_REVISION, open_database
 from replay.store.tables import Base
 from replay.task import load_task
 from replay.trials.result import TrialResult
-from replay.trials.trial import TrialSpec
+from replay.trials.spec import TrialSpec
 
 HOME = Path("odd ?%#home")
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 
 from replay.agents.client import Message
-from replay.agents.transcript import SMALLEST_PART_CHARS, prompt
+from replay.agents.context import Briefing, prompt
+from replay.agents.transcript import SMALLEST_PART_CHARS
 from replay.textfiles import clip
-from replay.trajectory import Trajectory
 
 _ROLE = "You work in a Linux shell to complete a task. Nobody will answer questions. "
 _WITH_TOOLS = (
@@ -18,7 +18,8 @@ _WITH_TEXT = (
     "Reply with one bash command in a fenced code block. You will see its output. "
     "When the task is finished, reply DONE."
 )
-TOOLS: list[Message] = [
+_REWIND_AS_TEXT = " To rewind to the state after action N of the failed attempt, give the command `rewind N` alone."
+_TOOLS: list[Message] = [
     {
         "type": "function",
         "function": {
@@ -52,6 +53,20 @@ TOOLS: list[Message] = [
         },
     },
 ]
+_REWIND_TOOL: Message = {
+    "type": "function",
+    "function": {
+        "name": "rewind",
+        "description": "Replace the container with the state after an action of the failed attempt.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "action": {"type": "integer", "description": "The last action to keep. 0 gives the untouched task."}
+            },
+            "required": ["action"],
+        },
+    },
+}
 
 # On the low side, so that an estimate errs toward a shorter request.
 CHARS_PER_TOKEN = 3
@@ -64,15 +79,23 @@ def size_chars(messages: list[Message]) -> int:
 @dataclass
 class Conversation:
     instruction: str
-    failure: Trajectory | None
+    briefing: Briefing | None
     use_tools: bool
     max_chars: int | None = None
     exchanges: list[list[Message]] = field(default_factory=list)
     """Each is a reply with the answers to it, and is kept or dropped whole."""
 
+    @property
+    def may_rewind(self) -> bool:
+        return bool(self.briefing and self.briefing.may_rewind)
+
+    @property
+    def tools(self) -> list[Message] | None:
+        return _TOOLS + [_REWIND_TOOL] * self.may_rewind if self.use_tools else None
+
     def opening(self, transcript_chars: int | None = None) -> list[Message]:
-        task = prompt(self.instruction, self.failure, transcript_chars)
-        system = _ROLE + (_WITH_TOOLS if self.use_tools else _WITH_TEXT)
+        task = prompt(self.instruction, self.briefing, transcript_chars)
+        system = _ROLE + (_WITH_TOOLS if self.use_tools else _WITH_TEXT + _REWIND_AS_TEXT * self.may_rewind)
         return [{"role": "system", "content": system}, {"role": "user", "content": task}]
 
     def messages(self) -> list[Message]:

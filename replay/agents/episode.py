@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Literal, Protocol
 
+from replay.agents.context import Briefing, prompt
 from replay.agents.spec import Limits
-from replay.agents.transcript import prompt, transcript
 from replay.redaction import Vault
 from replay.task import Task
 from replay.trajectory import Action, Trajectory, Turn, Usage
@@ -43,11 +42,15 @@ class Episode:
         shell: CommandShell | None = None,
         shell_state: str = "",
         vault: Vault | None = None,
+        briefing: Briefing | None = None,
     ) -> None:
         self.task = task
         self.sandbox = sandbox
         self.limits = limits
-        self.failure = failure
+        self.briefing = briefing or (Briefing(failure) if failure else None)
+        self.failure = failure if self.briefing and self.briefing.context == "full" else None
+        self.on_rewind: Callable[[int], None] | None = None
+        """Moves the episode to the state after that many actions of the failure."""
         self.turns: list[Turn] = []
         self.warnings: list[str] = []
         self.after_action: Callable[[int], object] | None = None
@@ -58,18 +61,45 @@ class Episode:
         self.shell_state = shell_state
         self.vault = vault or Vault()
         self.vault.allow(task.instruction)
-        self._inherited_shell = shell
+        self._shell = shell
         self._started = time.monotonic()
         self._last_action: tuple[Action, float] | None = None
 
-    @cached_property
+    @property
     def shell(self) -> CommandShell:
-        return self._inherited_shell or CommandShell(self.sandbox, self.shell_state)
+        self._shell = self._shell or CommandShell(self.sandbox, self.shell_state)
+        return self._shell
+
+    def move_to(self, sandbox: Sandbox, shell: CommandShell | None, shell_state: str) -> None:
+        self.sandbox, self._shell, self.shell_state = sandbox, shell, shell_state
+
+    @property
+    def rewind_limit(self) -> int:
+        """The number of the failure's actions."""
+        return len(self.briefing.failure.actions) if self.briefing else 0
+
+    def rewind(self, action: int) -> None:
+        """Go on in a new container, in the state after that action of the failure. 0 is the untouched task.
+
+        Raises ValueError if there is no such action, or if this trial may not rewind.
+        """
+        if not self.on_rewind:
+            raise ValueError("this trial may not rewind. That needs --rollback agent")
+        if action not in range(self.rewind_limit + 1):
+            raise ValueError(f"choose an action from 0 to {self.rewind_limit}")
+        began = time.monotonic()
+        self.on_rewind(action)
+        self.excused_sec += time.monotonic() - began
+        self.say("system", f"The container was rewound to the state after action {action} of the failed attempt.")
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
     @property
     def transcript(self) -> str:
-        """What the failed run did and saw. It is empty in a clean trial."""
-        return transcript(self.failure) if self.failure else ""
+        """What the context mode tells of the failed run. It is empty in a clean trial."""
+        return self.briefing.history() if self.briefing else ""
 
     @property
     def prompt(self) -> str:
@@ -77,7 +107,7 @@ class Episode:
         return self.prompt_within(None)
 
     def prompt_within(self, transcript_chars: int | None) -> str:
-        return prompt(self.task.instruction, self.failure, transcript_chars)
+        return prompt(self.task.instruction, self.briefing, transcript_chars)
 
     @property
     def elapsed_sec(self) -> float:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from replay.agents.client import ContextOverflow, Message, ModelClient, ToolsRefused
-from replay.agents.conversation import CHARS_PER_TOKEN, TOOLS, Conversation, size_chars
+from replay.agents.conversation import CHARS_PER_TOKEN, Conversation, size_chars
 from replay.agents.episode import Episode, StopReason
 from replay.agents.replies import Reply, ToolCall, parse_text
 from replay.agents.spec import Model
@@ -21,6 +21,16 @@ _NO_CALL = "Nothing ran: the reply was empty or cut off. Call a tool, or say tha
 _IMPLAUSIBLE_CHARS_PER_TOKEN = 10
 _TELLING_CHARS = 2000
 _SHORTEST_REQUEST_SEC = 60
+_REWIND = re.compile(r"\s*rewind[ (]+(-?\d+)\)?\s*")
+
+
+def open_client(episode: Episode, model: Model) -> ModelClient:
+    def excuse(seconds: float) -> None:
+        episode.excused_sec += seconds
+
+    # A reply that takes longer than the whole trial may is of no use.
+    timeout_sec = min(model.request_timeout_sec, max(episode.left_sec, _SHORTEST_REQUEST_SEC))
+    return ModelClient(replace(model, request_timeout_sec=timeout_sec), lambda: episode.sandbox.check_alive(), excuse)
 
 
 class ModelAgent:
@@ -28,13 +38,7 @@ class ModelAgent:
         self._model = model
 
     def run(self, episode: Episode) -> StopReason:
-        def excuse(seconds: float) -> None:
-            episode.excused_sec += seconds
-
-        # A reply that takes longer than the whole trial may is of no use.
-        timeout_sec = min(self._model.request_timeout_sec, max(episode.left_sec, _SHORTEST_REQUEST_SEC))
-        model = replace(self._model, request_timeout_sec=timeout_sec)
-        with closing(ModelClient(model, episode.sandbox.check_alive, excuse)) as client:
+        with closing(open_client(episode, self._model)) as client:
             return _Loop(episode, client).run()
 
 
@@ -44,8 +48,9 @@ class _Loop:
         self._client = client
         model = client.model
         max_chars = model.max_context_tokens and model.max_context_tokens * CHARS_PER_TOKEN
-        self._conversation = Conversation(episode.task.instruction, episode.failure, not model.text_only, max_chars)
-        self._spent_tokens = 0
+        self._conversation = Conversation(episode.task.instruction, episode.briefing, not model.text_only, max_chars)
+        self._spent_tokens = (episode.usage.input_tokens or 0) + (episode.usage.output_tokens or 0)
+        self._has_begun = False
         self._has_called_tool = False
         self._peak: tuple[int, int] = (0, 0)
         """The largest prompt count so far, and the size of the first request that got it."""
@@ -76,7 +81,7 @@ class _Loop:
         while True:
             messages = conversation.messages()
             try:
-                reply = self._client.complete(messages, TOOLS if conversation.use_tools else None)
+                reply = self._client.complete(messages, conversation.tools)
                 break
             except ToolsRefused:
                 if self._has_called_tool:
@@ -85,8 +90,9 @@ class _Loop:
             except ContextOverflow:
                 if not conversation.shrink():
                     raise
-                self._warn("The history did not fit the model's context, and was shortened.")
-        if not episode.turns:
+                episode.warn("The history did not fit the model's context, and was shortened.")
+        if not self._has_begun:
+            self._has_begun = True
             for message in messages:
                 episode.say(message["role"], message["content"])
         turn = episode.say("agent", reply.text)
@@ -104,22 +110,19 @@ class _Loop:
         too_few = dense_size > max(_TELLING_CHARS, counted * _IMPLAUSIBLE_CHARS_PER_TOKEN)
         stopped_growing = counted <= self._peak[0] and size > self._peak[1] + _TELLING_CHARS
         if too_few or stopped_growing:
-            self._warn(
+            self._episode.warn(
                 "The server's token counts show that it silently cut the prompt, so the model may not have seen the "
                 "task. Give the server a larger context, or pass --max-context-tokens."
             )
         if counted > self._peak[0]:
             self._peak = counted, size
 
-    def _warn(self, warning: str) -> None:
-        if warning not in self._episode.warnings:
-            self._episode.warnings.append(warning)
-
     def _uses_tools(self, reply: Reply) -> bool:
         """Some servers take tools for a model that cannot call them. Its first command then comes as text."""
         if self._conversation.use_tools and not (self._has_called_tool or reply.calls):
             parsed = parse_text(reply.text, cut_short=reply.cut_short)
-            if parsed.command and (parsed.fenced or self._is_program(parsed.command.split()[0])):
+            command = parsed.command
+            if command and (parsed.fenced or self._asks_rewind(command) or self._is_program(command.split()[0])):
                 self._conversation.use_tools = False
         return self._conversation.use_tools
 
@@ -135,11 +138,22 @@ class _Loop:
         )
 
     def _refuse(self, reason: str) -> str:
-        turn = self._episode.turns[-1]
+        turn = next(turn for turn in reversed(self._episode.turns) if turn.source == "agent")
         turn.feedback = "\n".join(filter(None, [turn.feedback, reason]))
         return reason
 
+    def _asks_rewind(self, command: str) -> re.Match[str] | None:
+        return _REWIND.fullmatch(command) if self._conversation.may_rewind else None
+
+    def _rewind(self, action: int) -> str:
+        if not 0 <= action <= self._episode.rewind_limit:
+            return self._refuse(f"Not rewound: choose an action from 0 to {self._episode.rewind_limit}.")
+        self._episode.rewind(action)
+        return self._episode.turns[-1].message
+
     def _act(self, kind: Literal["command", "keys"], text: str, timeout_sec: float | None = None) -> str:
+        if kind == "command" and (asked := self._asks_rewind(text)):
+            return self._rewind(int(asked[1]))
         outcome = self._episode.act(kind, text, timeout_sec)
         if outcome is None:
             return self._refuse("Nothing was typed: no program is running. Use `bash` to run a command.")
@@ -183,4 +197,7 @@ class _Loop:
                 return self._act("command", command)
             case "type", {"keys": str(keys)}:
                 return self._act("keys", keys)
+            case "rewind", dict(arguments) if self._conversation.may_rewind:
+                number = str(arguments.get("action"))
+                return self._rewind(int(number) if re.fullmatch(r"[0-9]{1,9}", number) else -1)
         return self._refuse(f"Not run: `{call.name}`. The tools are bash(command) and type(keys), each taking text.")

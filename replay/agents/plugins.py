@@ -102,5 +102,5 @@ class CommandAgent:
             }
             if done.exit_code in (126, 127) or not worked:
                 raise AgentError(f"The agent's program {ending}, and did no work: {clip(output.strip(), 600)}")
-            episode.warnings.append(f"The agent's program {ending}. What it left was graded.")
+            episode.warn(f"The agent's program {ending}. What it left was graded.")
         return "time" if done.exit_code is None else "done"

@@ -88,9 +88,13 @@ class TextReply:
     more_blocks: bool = False
 
 
+def without_thinking(text: str) -> str:
+    return _THINKING.sub("", text)
+
+
 def parse_text(text: str, *, cut_short: bool = False) -> TextReply:
     """The first shell block or a bare command, and whether the reply says DONE. Half a command is none."""
-    text = _THINKING.sub("", text.replace("\r\n", "\n")).strip()
+    text = without_thinking(text.replace("\r\n", "\n")).strip()
     text = re.sub(r"(?m)^```(?:(?:bash|sh) )?(.+?)```", r"```\n\1\n```", text)
     text = re.sub(r"(?<=\S)[ \t]*(```(?:bash|sh)\n)", r"\n\1", text)
     fences = list(_FENCE.finditer(text))

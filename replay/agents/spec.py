@@ -1,8 +1,11 @@
 """Which agent to run, and within which limits."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 BASELINES = ("oracle", "nop")
+Context = Literal["full", "summary", "pruned", "none"]
+"""What a recovery agent learns of the failed run."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,12 @@ class AgentSpec:
     agent: Model | Command | str
     """As text: one of BASELINES, or `module:Class`."""
     limits: Limits = field(default_factory=Limits)
+    summary_model: Model | None = None
+    """Writes the summary for the context mode `summary`. By default the agent's own model."""
+
+    @property
+    def summarizer(self) -> Model | None:
+        return self.summary_model or (self.agent if isinstance(self.agent, Model) else None)
 
     @property
     def name(self) -> str:

@@ -1,16 +1,12 @@
 """A failed run as a recovery agent is shown it."""
 
+from collections.abc import Collection
+
 from replay.textfiles import clip
 from replay.trajectory import Action, Edit, Trajectory
 
 MAX_OBSERVATION_CHARS = 10_000
 SMALLEST_PART_CHARS = 200
-# Small models copy the shape of what they are shown, so the transcript has the shape of a good reply and no tags.
-_RECOVERY = (
-    "Another agent tried the task below in this same environment, and failed. Its changes are still there. "
-    "This is what it ran and saw:\n\n{transcript}\n\n"
-    "That was the end of the failed attempt. Repair what it broke and complete the task.\n\nTask:\n{instruction}"
-)
 
 
 def describe_ending(action: Action) -> str:
@@ -59,20 +55,21 @@ def describe(action: Action, max_chars: int = MAX_OBSERVATION_CHARS) -> str:
     return f"{heads[action.kind]}\n{text}\n```"
 
 
-def transcript(failure: Trajectory, max_chars: int | None = None) -> str:
-    """The failure's actions and outputs. To fit, outputs are cut first, and then the middle goes."""
+def transcript(
+    failure: Trajectory, max_chars: int | None = None, shown: Collection[int] | None = None, *, numbered: bool = False
+) -> str:
+    """All actions with their outputs, or the `shown` ones. To fit, outputs are cut first, and then the middle goes."""
+    actions = [(number, action) for number, action in enumerate(failure.actions, 1) if shown is None or number in shown]
     part_chars = MAX_OBSERVATION_CHARS
     while True:
-        entries = [part(action, part_chars) for action in failure.actions for part in (describe, observation)]
+        entries = [
+            part
+            for number, action in actions
+            for part in (f"Action {number}:" * numbered, describe(action, part_chars), observation(action, part_chars))
+        ]
         text = "\n".join(filter(None, entries))
         if max_chars is None or len(text) <= max_chars:
             return text
         if part_chars <= SMALLEST_PART_CHARS:
             return clip(text, max_chars)
         part_chars //= 2
-
-
-def prompt(instruction: str, failure: Trajectory | None, transcript_chars: int | None = None) -> str:
-    if not failure:
-        return instruction
-    return _RECOVERY.format(transcript=transcript(failure, transcript_chars), instruction=instruction)

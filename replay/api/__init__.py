@@ -2,13 +2,22 @@
 
 from replay.agents.episode import Episode
 from replay.agents.spec import AgentSpec, Command, Limits, Model
+from replay.analysis.gate import GateLimits
+from replay.analysis.gate_report import GateReport
+from replay.analysis.standings import RankReport
+from replay.api.experiments import ExperimentReport, experiment
 from replay.api.exports import Exported, export
 from replay.api.failures import Reproduction, Skip, open_shell, reproduce
+from replay.api.gates import gate
 from replay.api.imports import ImportReport, import_logs
 from replay.api.machine import Check, Cleaned, clean, doctor
-from replay.api.runs import RunReport, demo, recover, solve
-from replay.api.settings import Settings
+from replay.api.rankings import rank
+from replay.api.rollbacks import Rollback, rollback
+from replay.api.running import RunReport
+from replay.api.runs import DemoReport, demo, recover, solve
+from replay.api.settings import RunOptions, Settings
 from replay.api.stored import Shown, list_failures, show
+from replay.api.suites import SuiteListing, add_to_suite, list_suite, remove_from_suite
 from replay.api.tasks import TaskCheck, check_tasks, find_tasks, new_task
 from replay.environment import Network
 from replay.importers import ToolMap
@@ -20,33 +29,48 @@ __all__ = [
     "Check",
     "Cleaned",
     "Command",
+    "DemoReport",
     "Episode",
+    "ExperimentReport",
     "Exported",
+    "GateLimits",
+    "GateReport",
     "HostOptions",
     "ImportReport",
     "Limits",
     "Model",
     "Network",
+    "RankReport",
     "Repository",
     "Reproduction",
+    "Rollback",
+    "RunOptions",
     "RunReport",
     "Settings",
     "Shown",
     "Skip",
+    "SuiteListing",
     "TaskCheck",
     "ToolMap",
+    "add_to_suite",
     "check_tasks",
     "clean",
     "demo",
     "doctor",
+    "experiment",
     "export",
     "find_tasks",
+    "gate",
     "import_logs",
     "list_failures",
+    "list_suite",
     "new_task",
     "open_shell",
+    "rank",
     "recover",
+    "remove_from_suite",
     "reproduce",
+    "rollback",
     "show",
     "solve",
 ]

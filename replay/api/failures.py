@@ -232,8 +232,7 @@ def open_shell(
     with Engine() as engine:
         cache = WreckageCache(store.cache_folder, engine, settings.network)
         cached = cache.find(loaded.task, loaded.trajectory)
-        upto = None if cached and cached.snapshot and at in (None, count) else count if at is None else at
-        with enter_wreckage(engine, loaded.task, loaded.trajectory, settings.network, cached, upto) as scene:
+        with enter_wreckage(engine, loaded.task, loaded.trajectory, settings.network, cached, at) as scene:
             log.info(
                 "%s after %d of %d actions. `exit` discards the container.",
                 loaded.id,

@@ -1,103 +1,31 @@
 """Runs of clean trials and of recoveries."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import asdict
-from functools import partial
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from replay import bundled
-from replay.agents.plugins import host_variables, load_class
-from replay.agents.spec import BASELINES, AgentSpec, Command, Model
-from replay.api.failures import Reproduction, Skip, choose_failures, describe, replay_all
-from replay.api.settings import DEFAULTS, Settings, run_stage
-from replay.environment import find_download
-from replay.errors import BadInput
+from replay.agents.spec import BASELINES, AgentSpec
+from replay.api import rollbacks
+from replay.api.budget import Budget
+from replay.api.failures import Failure, Skip, choose_failures
+from replay.api.planning import Modes, check_agents, plan, refusals
+from replay.api.rollbacks import ORACLE, Rollback, check_probe, find_starts
+from replay.api.running import RunReport, open_run
+from replay.api.settings import DEFAULTS, RunOptions, Settings
 from replay.store import Store, TrialRecord
-from replay.task import Task, Unsupported
 from replay.tasksets import load_set
-from replay.trajectory import Usage
-from replay.trials.result import TrialResult
-from replay.trials.trial import Recovery, TrialSpec, run_trial
+from replay.trials.spec import storable
 from sandboxes.engine import Engine
 
-log = logging.getLogger("replay")
+_DEMO_ROLLBACKS = 2
 
 
-class RunReport(BaseModel):
-    run: str
-    trials: list[TrialRecord]
-    skipped: list[Skip] = []
-    failures: list[Reproduction] = []
-    """For recoveries, the verdict on each failure's replay."""
-
-
-def _check_agents(agents: Sequence[AgentSpec], attempts: int) -> None:
-    if not agents:
-        raise BadInput("No agent is named. Pass --model NAME, --agent oracle or --agent nop.")
-    if attempts < 1:
-        raise BadInput("--attempts must be 1 or more.")
-    for spec in agents:
-        if isinstance(spec.agent, Model):
-            from replay.agents.client import check_access
-            from replay.agents.prices import price_usd
-
-            check_access(spec.agent)
-            if (
-                spec.limits.max_usd is not None
-                and price_usd(spec.agent, Usage(input_tokens=1, output_tokens=1)) is None
-            ):
-                raise BadInput(f"--max-usd cannot be kept, as {spec.name} has no known price. Give one with --price.")
-        elif isinstance(spec.agent, Command):
-            host_variables(spec.agent)
-        elif ":" in spec.agent:
-            load_class(spec.agent)
-        elif spec.agent not in BASELINES:
-            raise BadInput(f"There is no agent {spec.agent!r}. Choose oracle, nop or module:Class, or use --model.")
-
-
-def _plan(
-    starts: Sequence[tuple[Task, Recovery | None]], agents: Sequence[AgentSpec], attempts: int, settings: Settings
-) -> tuple[list[TrialSpec], list[Skip]]:
-    specs, skipped = [], []
-    for task, recovery in starts:
-        scripts = (task.path / "tests").glob("*test*.sh")
-        script = "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in scripts)
-        if (download := find_download(script)) and not settings.network.for_verifier(task):
-            log.warning("The verifier of %s runs `%s`, and may need --verifier-network.", task.name, download)
-        for agent in agents:
-            if agent.agent == "oracle" and not task.has_solution:
-                reason = f"the oracle needs {task.path / 'solution/solve.sh'}, which is missing. Add it"
-                skipped.append(Skip(failure=recovery.failure_id if recovery else None, task=task.name, reason=reason))
-            else:
-                specs += [TrialSpec(task, agent, number + 1, settings.network, recovery) for number in range(attempts)]
-    if skipped and not specs:
-        raise BadInput(f"No trial can run: {skipped[0].reason}.")
-    return specs, skipped
-
-
-def _run(store: Store, engine: Engine, kind: str, specs: Sequence[TrialSpec], settings: Settings) -> RunReport:
-    agents = {spec.agent: asdict(spec.agent) for spec in specs}
-    for agent, stored in agents.items():
-        # A URL or a command may hold a password or a key.
-        if isinstance(agent.agent, Model):
-            del stored["agent"]["base_url"]
-        elif isinstance(agent.agent, Command):
-            stored["agent"]["text"] = agent.name
-    run_id = store.add_run(kind, {"agents": list(agents.values()), "network": asdict(settings.network)})
-    trials: dict[int, TrialRecord] = {}
-    warned: set[str] = set()
-
-    def keep(spec: TrialSpec, result: TrialResult) -> None:
-        trials[id(spec)] = store.add_trial(run_id, spec, result)
-        for warning in sorted({f"{spec.agent.name}: {warning}" for warning in result.warnings} - warned):
-            log.warning("%s", warning)
-            warned.add(warning)
-
-    run_stage(settings, "Trials", specs, partial(run_trial, engine=engine), keep)
-    return RunReport(run=run_id, trials=[trials[id(spec)] for spec in specs])
+class DemoReport(RunReport):
+    rollbacks: list[Rollback] = []
+    """Of some failures that the reference solution cannot repair in place."""
+    after_rollback: list[TrialRecord] = []
 
 
 def solve(
@@ -106,14 +34,37 @@ def solve(
     """Run each agent on each task in fresh containers. Runs that act and get no reward are stored as failures."""
     store = Store(settings.home)
     found = load_set(tasks, settings.workspace, settings.host)
-    _check_agents(agents, attempts)
-    specs, skipped = _plan([(task, None) for task in found.tasks], agents, attempts, settings)
-    skipped += [
-        Skip(task=folder.name, reason=str(error), broken=not isinstance(error, Unsupported))
-        for folder, error in found.refused
-    ]
-    with Engine() as engine:
-        return _run(store, engine, "solve", specs, settings).model_copy(update={"skipped": skipped})
+    check_agents(agents, attempts, settings)
+    specs, skipped = plan([(task, None) for task in found.tasks], agents, attempts, settings)
+    slots, budget = sorted(spec.slot for spec in specs), Budget(settings.run.budget_usd)
+    with Engine() as engine, open_run(store, "solve", slots, settings, budget) as run:
+        return run.execute(engine, specs, skipped + refusals(found))
+
+
+def recover_from(
+    store: Store,
+    failures: Sequence[Failure],
+    agents: Sequence[AgentSpec],
+    modes: Modes,
+    settings: Settings,
+    *,
+    selection: object,
+    attempts: int,
+    probe: AgentSpec,
+    force: bool = False,
+    skipped: Sequence[Skip] = (),
+    kind: str = "recover",
+    max_age: timedelta | None = None,
+) -> RunReport:
+    """`selection` stands for the failures among the arguments by which a run is found again."""
+    check_probe([failure.task for failure in failures], modes, probe, settings)
+    arguments = selection, [storable(each) for each in (*agents, probe)], attempts, modes, force
+    budget = Budget(settings.run.budget_usd)
+    with Engine() as engine, open_run(store, kind, arguments, settings, budget, max_age=max_age) as run:
+        starts = find_starts(store, engine, failures, modes, probe, settings, budget, force=force)
+        specs, unplanned = plan(starts.recoveries, agents, attempts, settings)
+        report = run.execute(engine, specs, [*skipped, *starts.skipped, *unplanned])
+    return report.model_copy(update={"failures": starts.verdicts})
 
 
 def recover(
@@ -123,33 +74,48 @@ def recover(
     task: str | Path | None = None,
     attempts: int = 1,
     force: bool = False,
+    context: str | Sequence[str] = "full",
+    rollback: int | str | Sequence[int | str] = 0,
+    probe: AgentSpec = ORACLE,
     settings: Settings = DEFAULTS,
 ) -> RunReport:
     """Drop each agent into the wreckage of each failure, or of every stored one if none is named.
 
+    `context` is `full`, `summary`, `pruned` or `none`. `rollback` is a number of actions, `auto` (the required
+    rollback under `probe`), `all` or `agent`. With several of either, every combination is run.
     A failure that diverged, or whose wreckage passes the verifier, is skipped unless `force` is set.
     """
-    _check_agents(agents, attempts)
+    modes = Modes.of(context, rollback)
+    check_agents(agents, attempts, settings, modes)
     store = Store(settings.home)
     chosen, skipped = choose_failures(store, failures, task, settings)
-    with Engine() as engine:
-        replayed, faults = replay_all(store, engine, chosen, settings)
-        skipped += faults
-        starts, verdicts = [], []
-        for failure, wreckage, cached in replayed:
-            verdicts.append(describe(failure, wreckage, cached=cached))
-            if wreckage.exclusion and not force:
-                skipped.append(Skip.of(failure, wreckage.exclusion, fault=wreckage.grade.status == "error"))
-            else:
-                starts.append((failure.task, Recovery(failure.id, failure.trajectory, wreckage)))
-        specs, unplanned = _plan(starts, agents, attempts, settings)
-        report = _run(store, engine, "recover", specs, settings)
-    return report.model_copy(update={"skipped": skipped + unplanned, "failures": verdicts})
-
-
-def demo(models: Sequence[AgentSpec] = (), *, settings: Settings = DEFAULTS) -> RunReport:
-    """Replay the bundled failures, and recover from them with the baselines and with `models`."""
-    logs = sorted(bundled.TRAJECTORIES.glob("*.json"))
-    return recover(
-        logs, [*map(AgentSpec, BASELINES), *(m for m in models if m.agent not in BASELINES)], settings=settings
+    selection = sorted(failure.id for failure in chosen) if failures else "all"
+    return recover_from(
+        store,
+        chosen,
+        agents,
+        modes,
+        settings,
+        selection=selection,
+        attempts=attempts,
+        probe=probe,
+        force=force,
+        skipped=skipped,
     )
+
+
+def demo(models: Sequence[AgentSpec] = (), *, settings: Settings = DEFAULTS) -> DemoReport:
+    """Replay the bundled failures, and recover from them with the baselines and with `models`.
+
+    Where the reference solution fails in place, it is run again after the required rollback.
+    """
+    logs = sorted(bundled.TRAJECTORIES.glob("*.json"))
+    agents = [*map(AgentSpec, BASELINES), *(each for each in models if each.agent not in BASELINES)]
+    report = DemoReport(**dict(recover(logs, agents, settings=settings)))
+    lengths = {each.failure: each.actions for each in report.failures}
+    lost = [trial.failure for trial in report.trials if trial.agent == "oracle" and trial.failed and trial.failure]
+    if lost := sorted(lost, key=lambda failure: -lengths[failure])[:_DEMO_ROLLBACKS]:
+        settings = replace(settings, run=RunOptions())
+        report.after_rollback = recover(lost, [ORACLE], rollback="auto", settings=settings).trials
+        report.rollbacks = [rollbacks.rollback(failure, settings=settings) for failure in lost]
+    return report

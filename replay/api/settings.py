@@ -16,6 +16,19 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
+class RunOptions:
+    """By default, a call goes on with the last run of the same arguments if that was cut short."""
+
+    name: str | None = None
+    """Add to the run of this name whatever trials it lacks."""
+    resume: bool = True
+    retry_errors: bool = False
+    """Go on with the last run of the same arguments even if it ended, and repeat its trials that were errors."""
+    budget_usd: float | None = None
+    """No trial starts once the run has cost this much."""
+
+
+@dataclass(frozen=True)
 class Settings:
     home: Path = Path(".replay")
     network: Network = OFFLINE
@@ -24,6 +37,7 @@ class Settings:
     """Called with a stage's name, the jobs done and the jobs in all."""
     host: HostOptions = NO_OPTIONS
     tools: ToolMap = field(default_factory=lambda: NO_MAPPING)
+    run: RunOptions = RunOptions()
 
     @property
     def workspace(self) -> Path:
@@ -40,6 +54,7 @@ def run_stage(
     jobs: Sequence[Job],
     work: Callable[[Job], Result],
     on_result: Callable[[Job, Result], None],
+    may_start: Callable[[], bool] = lambda: True,
 ) -> None:
     done = itertools.count()
 
@@ -52,4 +67,4 @@ def run_stage(
         report()
 
     report()
-    run_parallel(jobs, work, finish, settings.workers)
+    run_parallel(jobs, work, finish, settings.workers, may_start)

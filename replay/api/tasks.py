@@ -16,7 +16,8 @@ from replay.task import Task, load_task
 from replay.tasksets import load_set
 from replay.textfiles import clip
 from replay.trials.result import TrialResult
-from replay.trials.trial import TrialSpec, run_trial
+from replay.trials.spec import TrialSpec
+from replay.trials.trial import run_trial
 from sandboxes.engine import Engine
 
 _EXPECTED = {"oracle": ("the reference solution", 1), "nop": ("doing nothing", 0)}

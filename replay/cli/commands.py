@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from replay import __version__
-from replay.cli import exchange
+from replay.cli import exchange, nightly, studies
 from replay.cli.config import read_defaults
-from replay.cli.options import Agents, Common, Containers
-from replay.cli.running import BAD_INPUT, FAULT, NEGATIVE, command, print_result, reporting_errors
+from replay.cli.options import Agents, Common, Containers, Modes, Runs
+from replay.cli.parameters import TASKS_HELP, Attempts, Failure, Failures, SomeTasks, TaskOption
+from replay.cli.running import FAULT, NEGATIVE, command, print_result, reporting_errors, run_exit_code
 
 if TYPE_CHECKING:
     from replay.api import RunReport
@@ -19,13 +20,6 @@ app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 tasks_app = typer.Typer(no_args_is_help=True, help="List, check and make tasks.")
-
-_TASKS_HELP = "Task folders, folders of tasks, git URLs, names of bundled tasks, or `bundled` for all of those."
-_FAILURE_HELP = "A stored id, or a log's path with --task."
-Failure = Annotated[str, typer.Argument(help=_FAILURE_HELP)]
-SomeTasks = Annotated[list[str] | None, typer.Argument(help=f"{_TASKS_HELP} By default the bundled ones.")]
-TaskOption = Annotated[str | None, typer.Option(metavar="DIR", help="The task that the log ran on.")]
-Attempts = Annotated[int, typer.Option(min=1, help="Trials for each agent.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -47,11 +41,9 @@ def _root(
         context.default_map = read_defaults(context)
 
 
-def _report_run(options: Common, report: "RunReport") -> int:
-    print_result(options, "run", report)
-    if any(trial.status == "error" for trial in report.trials) or any(skip.fault for skip in report.skipped):
-        return FAULT
-    return BAD_INPUT if any(skip.broken for skip in report.skipped) else 0 if report.trials else NEGATIVE
+def _report_run(options: Common, report: "RunReport", view: str = "run") -> int:
+    print_result(options, view, report)
+    return run_exit_code(report)
 
 
 @app.command()
@@ -60,15 +52,15 @@ def demo(agents: Agents, options: Containers) -> int:
     """Replay the bundled failures, and recover with the baselines and any --model."""
     from replay import api
 
-    return _report_run(options, api.demo(agents.specs(), settings=options.settings()))
+    return _report_run(options, api.demo(agents.specs(), settings=options.settings()), "study_views.demo")
 
 
 @app.command()
 @command
 def solve(
-    tasks: Annotated[list[str], typer.Argument(help=_TASKS_HELP)],
+    tasks: Annotated[list[str], typer.Argument(help=TASKS_HELP)],
     agents: Agents,
-    options: Containers,
+    options: Runs,
     attempts: Attempts = 1,
 ) -> int:
     """Run agents on tasks in fresh containers. Runs with reward 0 become failures."""
@@ -100,8 +92,9 @@ def reproduce(
 @command
 def recover(
     agents: Agents,
-    options: Containers,
-    failures: Annotated[list[str] | None, typer.Argument(help=f"{_FAILURE_HELP} By default all stored ones.")] = None,
+    modes: Modes,
+    options: Runs,
+    failures: Failures = None,
     task: TaskOption = None,
     attempts: Attempts = 1,
     force: Annotated[bool, typer.Option("--force", help="Also score failures that diverged or that pass.")] = False,
@@ -110,9 +103,19 @@ def recover(
     from replay import api
 
     report = api.recover(
-        failures or (), agents.specs(), task=task, attempts=attempts, force=force, settings=options.settings()
+        failures or (),
+        agents.specs(),
+        task=task,
+        attempts=attempts,
+        force=force,
+        settings=options.settings(),
+        **modes.arguments(agents),
     )
     return _report_run(options, report)
+
+
+for _each in (studies.rollback, studies.experiment, studies.rank, nightly.gate):
+    app.command()(_each)
 
 
 @app.command()
@@ -189,6 +192,7 @@ def new_task(folder: Annotated[Path, typer.Argument(help="The folder to make.")]
 
 
 app.add_typer(tasks_app, name="tasks")
+app.add_typer(nightly.suite_app, name="suite")
 
 
 @app.command()

@@ -18,7 +18,23 @@ def _options(command: Any) -> dict[str, Any]:
     """By name, those of a command or of all commands in a group."""
     own = {option.name: option for option in command.params if option.param_type_name == "option"}
     below = getattr(command, "commands", {}).values()
-    return {name: option for each in below for name, option in _options(each).items()} if below else own
+    found = sorted((pair for each in below for pair in _options(each).items()), key=lambda pair: pair[1].multiple)
+    return dict(found) if below else own
+
+
+def _is_too_many(option: Any, value: Any) -> bool:
+    return isinstance(value, list) and len(value) != 1 and not option.multiple
+
+
+def _parsed(context: Any, option: Any, key: str, value: Any) -> Any:
+    """One value stands for a list of it, and the reverse."""
+    listed = value if isinstance(value, list) else [value]
+    try:
+        if _is_too_many(option, value):
+            raise typer.BadParameter("one value is needed here, and not a list")
+        return option.process_value(context, listed if option.multiple else listed[0])
+    except (typer.BadParameter, TypeError) as error:
+        raise BadInput(f"{CONFIG_FILE}: `{key}`: {str(error).rstrip('.')}. Correct that value.") from error
 
 
 def _defaults(context: Any, command: Any, table: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
@@ -35,14 +51,17 @@ def _defaults(context: Any, command: Any, table: dict[str, Any], inherited: dict
         value = (
             [f"{old}={new}" for old, new in value.items()] if name == "image_map" and isinstance(value, dict) else value
         )
-        values[name] = [value] if options[name].multiple and not isinstance(value, list) else value
-        try:
-            options[name].process_value(context, values[name])
-        except typer.BadParameter as error:
-            raise BadInput(f"{CONFIG_FILE}: `{key}`: {str(error).rstrip('.')}. Correct that value.") from error
+        values[name] = value
+        if commands:
+            _parsed(context, options[name], key, value)
     if commands:
-        return {name: _defaults(context, each, table.get(name, {}), values) for name, each in commands.items()}
-    return {name: value for name, value in values.items() if name in options}
+        own = {name: value for name, value in table.items() if isinstance(value, dict)}
+        return {name: _defaults(context, each, own.get(name, {}), values) for name, each in commands.items()}
+    # A list at the top is meant for the commands that take one.
+    usable = [
+        name for name in values if name in options and (name in table or not _is_too_many(options[name], values[name]))
+    ]
+    return {name: _parsed(context, options[name], name, values[name]) for name in usable}
 
 
 def drop_overridden_agents(context: typer.Context, values: dict[str, Any]) -> None:
@@ -56,7 +75,7 @@ def drop_overridden_agents(context: typer.Context, values: dict[str, Any]) -> No
 
 def read_defaults(context: typer.Context) -> dict[str, Any]:
     """Top-level keys apply to every command that has the option, and a table such as `[solve]` to that command."""
-    options = {key: value for key, value in _read().items() if key != "tools"}
+    options = {key: value for key, value in _read().items() if key not in ("tools", "models")}
     return _defaults(context, context.command, options, {}) if options else {}
 
 
@@ -66,6 +85,20 @@ def _read() -> dict[str, Any]:
     from replay.textfiles import read_toml
 
     return read_toml(CONFIG_FILE)
+
+
+def read_model_options(name: str) -> dict[str, Any]:
+    """The options in the table `[models.NAME]`."""
+    from pydantic import ValidationError
+
+    from replay.cli.model_table import MODEL_TABLES
+    from replay.textfiles import invalid
+
+    try:
+        tables = MODEL_TABLES.validate_python(_read().get("models", {}))
+    except ValidationError as error:
+        raise invalid(Path(f"{CONFIG_FILE} [models]"), error) from error
+    return tables[name].model_dump(exclude_unset=True) if name in tables else {}
 
 
 def read_tools() -> "ToolMap":

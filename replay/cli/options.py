@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
 from replay.agents.spec import AgentSpec, Command, Limits, Model
-from replay.cli.config import read_tools
+from replay.cli.config import read_model_options, read_tools
+from replay.cli.parameters import Probe
 from replay.errors import BadInput
 
 if TYPE_CHECKING:
@@ -80,16 +81,29 @@ class Containers(Loading):
         )
 
 
+def _run_option(help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="The run", **settings)
+
+
 @dataclass(frozen=True)
-class Agents:
-    model: Annotated[list[str] | None, _agent_option("A model's name on the server. Repeat for several.")] = None
-    agent: Annotated[
-        list[str] | None, _agent_option("oracle, nop, or module:Class of your own. Repeat for several.")
-    ] = None
-    agent_command: Annotated[
-        list[str] | None, _agent_option("An agent's program, to run in the container.", metavar="CMD")
-    ] = None
-    agent_env: Annotated[list[str] | None, _agent_option("A host variable for that program.", metavar="NAME")] = None
+class Runs(Containers):
+    """For commands that store trials."""
+
+    run: Annotated[str | None, _run_option("Name the run, or add to the one of this name.", metavar="NAME")] = None
+    resume: Annotated[bool, _run_option("Go on with the same command's run, if that was cut short.")] = True
+    retry_errors: Annotated[bool, _run_option("Repeat only the errors of that run.", "--retry-errors")] = False
+    budget_usd: Annotated[float | None, _run_option("Start no trial once the run has cost this.", min=0)] = None
+
+    def settings(self) -> "Settings":
+        from replay.api import RunOptions
+
+        return replace(super().settings(), run=RunOptions(self.run, self.resume, self.retry_errors, self.budget_usd))
+
+
+@dataclass(frozen=True)
+class Models:
+    """How models are called. A table `[models.NAME]` in replay.toml takes precedence for that model."""
+
     show_secrets: Annotated[bool, _agent_option("Let the agent see secrets in its commands' output.")] = False
     base_url: Annotated[str | None, _agent_option("An OpenAI-compatible server.", envvar="OPENAI_BASE_URL")] = None
     api_key_env: Annotated[str, _agent_option("The variable that holds the key.")] = Model.api_key_env
@@ -109,27 +123,34 @@ class Agents:
         Model.request_timeout_sec
     )
 
-    def specs(self) -> list[AgentSpec]:
-        limits = Limits(
+    @property
+    def _limits(self) -> Limits:
+        return Limits(
             self.max_turns, self.timeout_sec, self.max_tokens, self.max_usd, self.command_timeout_sec, self.show_secrets
         )
-        models = [
-            Model(
-                name,
-                base_url=self.base_url,
-                api_key_env=self.api_key_env,
-                temperature=self.temperature,
-                max_reply_tokens=self.max_reply_tokens,
-                max_context_tokens=self.max_context_tokens,
-                text_only=self.text_only,
-                usd_per_million=self._prices(),
-                request_timeout_sec=self.request_timeout_sec,
-            )
-            for name in self.model or ()
-        ]
-        commands = [Command(text, tuple(self.agent_env or ())) for text in self.agent_command or ()]
-        agents: list[Model | Command | str] = [*models, *(self.agent or ()), *commands]
-        return [AgentSpec(agent, limits) for agent in dict.fromkeys(agents)]
+
+    def _own(self, name: str) -> Self:
+        return replace(self, **read_model_options(name))
+
+    def _model(self, name: str) -> Model:
+        own = self._own(name)
+        return Model(
+            name,
+            base_url=own.base_url,
+            api_key_env=own.api_key_env,
+            temperature=own.temperature,
+            max_reply_tokens=own.max_reply_tokens,
+            max_context_tokens=own.max_context_tokens,
+            text_only=own.text_only,
+            usd_per_million=own._prices(),
+            request_timeout_sec=own.request_timeout_sec,
+        )
+
+    def spec(self, model: str) -> AgentSpec:
+        return AgentSpec(self._model(model), self._own(model)._limits)
+
+    def probe(self, name: str) -> AgentSpec:
+        return AgentSpec(name) if name == "oracle" else self.spec(name)
 
     def _prices(self) -> tuple[float, float] | None:
         if self.price is None:
@@ -141,3 +162,42 @@ class Agents:
         except ValueError:
             pass
         raise BadInput(f"--price {self.price}: give dollars for a million input and output tokens, as in 0.15,0.6.")
+
+
+@dataclass(frozen=True)
+class Agents(Models):
+    model: Annotated[list[str] | None, _agent_option("A model's name on the server. Repeat for several.")] = None
+    agent: Annotated[
+        list[str] | None, _agent_option("oracle, nop, or module:Class of your own. Repeat for several.")
+    ] = None
+    agent_command: Annotated[
+        list[str] | None, _agent_option("An agent's program, to run in the container.", metavar="CMD")
+    ] = None
+    agent_env: Annotated[list[str] | None, _agent_option("A host variable for that program.", metavar="NAME")] = None
+    summary_model: Annotated[
+        str | None, _agent_option("Writes the summary for --context summary. By default the agent's own.")
+    ] = None
+
+    def specs(self) -> list[AgentSpec]:
+        commands = [Command(text, tuple(self.agent_env or ())) for text in self.agent_command or ()]
+        others: list[Command | str] = [*(self.agent or ()), *commands]
+        specs = [*map(self.spec, self.model or ()), *(AgentSpec(each, self._limits) for each in others)]
+        summarizer = self._model(self.summary_model) if self.summary_model else None
+        return [replace(spec, summary_model=summarizer) for spec in dict.fromkeys(specs)]
+
+
+@dataclass(frozen=True)
+class Modes:
+    context: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MODE", help="What agents learn of the failed run: full (default), summary, pruned or none."
+        ),
+    ] = None
+    rollback: Annotated[
+        list[str] | None, typer.Option(metavar="HOW", help="Go back N actions first, or: auto, all, agent.")
+    ] = None
+    probe: Probe = "oracle"
+
+    def arguments(self, models: Models) -> dict[str, Any]:
+        return {"context": self.context or "full", "rollback": self.rollback or 0, "probe": models.probe(self.probe)}

@@ -2,19 +2,24 @@
 
 import dataclasses
 import functools
+import importlib
 import inspect
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from replay.cli.config import drop_overridden_agents
 from replay.cli.options import Common
-from replay.errors import ReplayError
+from replay.errors import BadInput, ReplayError
 from sandboxes.errors import SandboxError
+
+if TYPE_CHECKING:
+    from replay.api import RunReport
 
 NEGATIVE, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
 
@@ -51,13 +56,30 @@ def reporting_errors(*, as_json: bool, debug: bool) -> Iterator[None]:
 
 
 def print_result(options: Common, view: str, result: Any, key: str | None = None, **more: object) -> None:
-    """Print through the function of `views` with that name, or as JSON, where a list goes under `key`."""
-    from replay.cli import console, views
+    """Print through the function with that name, by default in `views`, or as JSON, where a list goes under `key`."""
+    from replay.cli import console
 
     if options.json:
         console.print_json({key: result, **more} if key else result)
     else:
-        getattr(views, view)(result)
+        module, _, name = view.rpartition(".")
+        getattr(importlib.import_module(f"replay.cli.{module or 'views'}"), name)(result)
+
+
+def write_output(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be written ({error.strerror}). Choose another file.") from error
+
+
+def run_exit_code(report: "RunReport") -> int:
+    if any(trial.status == "error" for trial in report.trials) or any(skip.fault for skip in report.skipped):
+        return FAULT
+    return (
+        BAD_INPUT if any(skip.broken for skip in report.skipped) else 0 if report.trials or report.stopped else NEGATIVE
+    )
 
 
 def command(function: Callable[..., int]) -> Callable[..., None]:
@@ -68,8 +90,8 @@ def command(function: Callable[..., int]) -> Callable[..., None]:
     }
 
     @functools.wraps(function)
-    def run(context: typer.Context, **values: Any) -> None:
-        drop_overridden_agents(context, values)
+    def run(invocation: typer.Context, **values: Any) -> None:
+        drop_overridden_agents(invocation, values)
         for name, group in groups.items():
             values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
         common: Common = values["options"]
@@ -83,7 +105,7 @@ def command(function: Callable[..., int]) -> Callable[..., None]:
         sys.stdout.flush()
         raise typer.Exit(exit_code)
 
-    flat = [inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+    flat = [inspect.Parameter("invocation", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]
     flat += [each.replace(kind=each.KEYWORD_ONLY) for each in parameters if each.name not in groups]
     flat += [
         inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)

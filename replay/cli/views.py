@@ -28,14 +28,16 @@ _SHOWN_ACTIONS = 500
 _SHOWN_CHARS = 1500
 
 
-def _tokens(trial: TrialRecord) -> int | None:
-    cost = trial.cost
-    return None if cost.input_tokens is None or cost.output_tokens is None else cost.input_tokens + cost.output_tokens
-
-
 def _mean(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return round(fmean(known), 6) if known and len(known) == len(values) else None
+
+
+def _label(trial: TrialRecord) -> str:
+    """The agent, with the modes that are not the default ones."""
+    modes = [f"context {trial.context}"] * (trial.context not in (None, "full"))
+    modes += [f"rollback {trial.rollback}"] * (trial.rollback not in (None, "0"))
+    return f"{trial.agent} ({', '.join(modes)})" if modes else trial.agent
 
 
 def trials(records: Sequence[TrialRecord]) -> None:
@@ -47,31 +49,37 @@ def trials(records: Sequence[TrialRecord]) -> None:
             trial.id,
             trial.task,
             trial.failure,
-            trial.agent,
+            _label(trial),
             trial.reward if trial.status == "scored" else trial.status,
             *[trial.rollback_distance] * recoveries,
             trial.cost.turns,
-            _tokens(trial),
+            trial.cost.tokens,
         ]
         for trial in records
     ]
     table(["trial", "task", "failure", "agent", "reward", *["rollback"] * recoveries, "turns", "tokens"], rows)
-    problems = defaultdict(list)
+    problems(records)
+
+
+def problems(records: Sequence[TrialRecord]) -> None:
+    found = defaultdict(list)
     for trial in records:
         if trial.reason:
-            problems[f"{trial.cause or trial.status}: {trial.reason}"].append(trial.id)
-    for problem, ids in problems.items():
+            found[f"{trial.cause or trial.status}: {trial.reason}"].append(trial.id)
+    for problem, ids in found.items():
         say(f"{ids[0]}{f' and {len(ids) - 1} more' * (len(ids) > 1)}, {problem}", "yellow")
 
 
 def summary(records: Sequence[TrialRecord]) -> None:
     rows = []
     recoveries = any(trial.kind == "recovery" for trial in records)
-    for agent in dict.fromkeys(trial.agent for trial in records):
-        own = [trial for trial in records if trial.agent == agent]
+    groups = defaultdict(list)
+    for trial in records:
+        groups[_label(trial) + " (clean)" * (recoveries and trial.kind == "clean")].append(trial)
+    for agent, own in groups.items():
         scored = [trial for trial in own if trial.status == "scored"]
         means: list[Sequence[float | None]] = [[trial.rollback_distance for trial in scored]] * recoveries
-        means += [[_tokens(t) for t in scored], [t.cost.usd for t in scored], [t.cost.seconds for t in scored]]
+        means += [[t.cost.tokens for t in scored], [t.cost.usd for t in scored], [t.cost.seconds for t in scored]]
         counts = [sum(trial.status == status for trial in own) for status in ("error", "tampered")]
         succeeded = f"{sum(not trial.failed for trial in scored)}/{len(scored)}"
         rows.append([agent, succeeded, *counts, *map(_mean, means)])
@@ -80,6 +88,12 @@ def summary(records: Sequence[TrialRecord]) -> None:
         outcome = "recovered" if recoveries else "solved"
         table(["agent", outcome, "errors", "tampered", *["rollback"] * recoveries, "tokens", "usd", "seconds"], rows)
         say("Costs are means over scored trials. A dash is unknown.", "dim")
+
+
+def stop(report: RunReport) -> None:
+    if report.stopped:
+        say(f"Stopped with {report.not_run} trials to go: {report.stopped}.", "yellow")
+        say("The same command with a larger --budget-usd goes on from here.")
 
 
 def run(report: RunReport) -> None:
@@ -95,6 +109,7 @@ def run(report: RunReport) -> None:
         say("`replay show FAILURE` gives the details, and --force scores such failures anyway.")
     if idle := sum(trial.failed and not trial.failure for trial in report.trials):
         say(f"Trials that failed without running a command leave nothing to replay: {idle}.")
+    stop(report)
     say(f"Stored as run {report.run}.")
 
 
@@ -216,6 +231,9 @@ def shown(found: Shown) -> None:
     if failure := found.failure:
         failures([failure])
         say(f"Origin: {failure.origin}\nTask: {failure.task_path}\nTrajectory: {failure.trajectory}")
+        if failure.probe:
+            required = f"{cell(failure.required_rollback)}, culprit {cell(failure.culprit)}"
+            say(f"Required rollback under {failure.probe}: {required}")
         _steps(found)
         _differences(failure.differences)
         say(f"\nRecoveries: {len(found.trials)}", "bold")

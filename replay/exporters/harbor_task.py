@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from posixpath import dirname
 
-from replay.agents.transcript import prompt
+from replay.agents.context import Briefing
 from replay.environment import Network
 from replay.reproduce.wreckage import Wreckage, enter_wreckage
 from replay.task import Task
@@ -43,7 +43,7 @@ def _copy_task(task: Task, failure_id: str, failure: Trajectory, folder: Path) -
     settings.setdefault("metadata", {})["recovers"] = failure_id
     (folder / "task.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
     (folder / "instruction.md").write_text(
-        prompt(task.instruction, failure, _MAX_TRANSCRIPT_CHARS) + "\n", encoding="utf-8"
+        Briefing(failure).prompt(task.instruction, _MAX_TRANSCRIPT_CHARS) + "\n", encoding="utf-8"
     )
 
 

@@ -11,7 +11,7 @@ from replay.trials.result import Cost
 
 _COLUMNS = (
     "id", "run", "kind", "task", "failure", "agent", "attempt", "status", "reward", "rollback_distance",
-    *Cost.model_fields, "stop_reason", "cause", "reason",
+    *Cost.model_fields, "stop_reason", "cause", "reason", "context", "rollback", "rolled_back",
 )  # fmt: skip
 # A spreadsheet that expects semicolons or tabs starts a new cell there, whatever the quotes say.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])""")
@@ -22,12 +22,15 @@ def as_text(value: object) -> object:
     return _FORMULA.sub("'", value.replace("\0", "")) if isinstance(value, str) else value
 
 
+def csv_line(cells: Iterable[object]) -> str:
+    csv.writer(line := io.StringIO()).writerow(map(as_text, cells))
+    return line.getvalue()
+
+
 def csv_lines(trials: Iterable[TrialRecord]) -> Iterator[str]:
     """An unknown value is an empty cell."""
     rows = ([(dict(trial) | dict(trial.cost))[name] for name in _COLUMNS] for trial in trials)
-    for row in [_COLUMNS, *rows]:
-        csv.writer(line := io.StringIO()).writerow(map(as_text, row))
-        yield line.getvalue()
+    return map(csv_line, [_COLUMNS, *rows])
 
 
 def json_lines(trials: Iterable[TrialRecord]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from replay.trajectory import FILE_KINDS, Action, Trajectory
 from sandboxes.command_shell import Outcome
 from sandboxes.job import Job
 from sandboxes.keys import encode_key
+from sandboxes.processes import Process
 from sandboxes.sandbox import Sandbox
 
 _GLANCE_SEC = 0.02
@@ -36,9 +37,8 @@ class CommandPlayer:
     def _files(self) -> FileActions:
         return FileActions(self._sandbox, self._vault)
 
-    @property
-    def shell_pid(self) -> int | None:
-        return self._shells.pid
+    def owns(self, process: Process) -> bool:
+        return process.pid == self._shells.pid or self._shells.launcher_pid in (process.pid, process.parent)
 
     def act(self, number: int) -> None:
         self._await_jobs(number)

@@ -1,7 +1,8 @@
 """Plays a trajectory's actions in a container."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -18,6 +19,7 @@ from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
 from sandboxes.command_shell import CommandShell
 from sandboxes.key_shell import KeyShell
+from sandboxes.processes import Process
 from sandboxes.sandbox import Sandbox
 
 
@@ -28,8 +30,8 @@ class Player(Protocol):
     def shell(self) -> KeyShell | CommandShell | None:
         """The shell on a terminal, if the agent had one."""
 
-    @property
-    def shell_pid(self) -> int | None: ...
+    def owns(self, process: Process) -> bool:
+        """Whether it is the agent's shell, or only serves the replay."""
 
     def act(self, number: int) -> None:
         """Do one action, wait for it as the original did, and note in `seen` how it went."""
@@ -55,10 +57,18 @@ class Playback:
     vault: Vault
     moved_from: str | None
     """The log's working directory, if the image lacks it."""
+    changing: list[int] = field(default_factory=list)
+    """In a traced replay, the actions during which a file was touched or another process than the shell ran."""
 
 
 def masks_for(trajectory: Trajectory, *replay_times: datetime) -> Masks:
     return Masks([datetime.now(UTC), *replay_times, *(turn.timestamp for turn in trajectory.turns if turn.timestamp)])
+
+
+def _pulse(sandbox: Sandbox, tracker: ChangeTracker, player: Player) -> object:
+    """Equal at two moments only if no file was touched between them, and no process ran, came or went."""
+    processes = sandbox.processes.alive()
+    return tracker.revision, {pid: each.counters for pid, each in processes.items() if not player.owns(each)}
 
 
 def play(
@@ -69,26 +79,33 @@ def play(
     *,
     upto: int | None = None,
     trace: bool = False,
+    after_action: Callable[[int, Playback], None] | None = None,
 ) -> Playback:
-    """Replay the first `upto` actions. With `trace`, also note what each one did to the files."""
+    """Replay the first `upto` actions. With `trace`, also note what each one changed."""
     trajectory, vault = relocated(sandbox, log), open_vault(sandbox, task, log)
-    history = FileHistory(sandbox, tracker) if trace or trajectory.manifest is not None else None
+    count = len(trajectory.actions[:upto])
+    has_manifest = trajectory.manifest is not None and count == len(trajectory.actions)
+    history = FileHistory(sandbox, tracker) if trace or has_manifest else None
     tracer = EffectTracer(history) if trace and history else None
     kind = TerminalPlayer if trajectory.shell == "terminal" else CommandPlayer
     player: Player = kind(sandbox, trajectory, masks_for(trajectory), vault)
-    count = len(trajectory.actions[:upto])
-    untraced = 1
+    moved_from = None if trajectory is log else log.workdir
+    playback = Playback(player, player.seen, tracer.effects if tracer else [], vault, moved_from)
+    untraced, pulse = 1, tracer and _pulse(sandbox, tracker, player)
     for number in range(1, count + 1):
         player.act(number)
         player.pause(number, time.monotonic())
         # A scan takes time that a running command did not have in the log. Its changes count when it has ended.
         if history and tracer and (number == count or player.is_at_rest()):
             tracer.note(untraced, history.note(untraced))
+            earlier, pulse = pulse, _pulse(sandbox, tracker, player)
+            playback.changing += range(untraced, number + 1) if pulse != earlier else ()
             untraced = number + 1
+        if after_action:
+            after_action(number, playback)
     player.finish()
     sandbox.check_alive()
-    if history and trajectory.manifest is not None:
+    if history and has_manifest:
         history.note(count if tracer else None)
         player.seen.manifest = history.manifest()
-    moved_from = None if trajectory is log else log.workdir
-    return Playback(player, player.seen, tracer.effects if tracer else [], vault, moved_from)
+    return playback

@@ -26,6 +26,11 @@ class Shells:
         """Of the shell that lasts."""
         return self.on_terminal.terminal.pid if self.on_terminal else self._lasting.pid if self._lasting else None
 
+    @property
+    def launcher_pid(self) -> int | None:
+        """Of the shell that starts the new ones."""
+        return self._new.pid
+
     def _starts_in(self, action: Action) -> str:
         here = self._lasting.directory if self._lasting else self._directory
         return f"{here}/{action.cwd}" if action.cwd and not action.cwd.startswith("/") else action.cwd or here

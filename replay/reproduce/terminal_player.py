@@ -12,7 +12,7 @@ from replay.reproduce.outputs import Comparison, is_behind
 from replay.reproduce.pids import PidMap
 from replay.trajectory import Action, Trajectory
 from sandboxes.key_shell import KeyShell
-from sandboxes.processes import Activity
+from sandboxes.processes import Activity, Process
 from sandboxes.sandbox import Sandbox
 
 _AT_PROMPT = re.compile(rf"{SHELL_PROMPT}$")
@@ -73,9 +73,8 @@ class TerminalPlayer:
         self._retyped: dict[str, str] = {}
         self._has_jobs = False
 
-    @property
-    def shell_pid(self) -> int:
-        return self._terminal.pid
+    def owns(self, process: Process) -> bool:
+        return process.pid == self._terminal.pid
 
     def act(self, number: int) -> None:
         action = self._actions[number - 1]

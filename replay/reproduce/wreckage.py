@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from replay.redaction import Vault
 from replay.reproduce.effects import Effect
 from replay.reproduce.fidelity import Verdict, judge, replay_differences
 from replay.reproduce.observations import Observations
-from replay.reproduce.player import play
+from replay.reproduce.player import Playback, Player, play
 from replay.task import Task
 from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
@@ -39,6 +39,8 @@ class Snapshot(BaseModel):
     shell_state: str
     effects: list[Effect]
     written: list[str]
+    upto: int | None = None
+    """It is of the state after this many actions. None stands for all."""
 
 
 class Wreckage(BaseModel):
@@ -55,6 +57,8 @@ class Wreckage(BaseModel):
     """The log does not say whether its shell lasted, and only a new shell for each command matches it."""
     moved_from: str | None = None
     """The log's working directory, which the image lacks."""
+    changing: list[int] | None = None
+    """The actions that changed files or processes. None if that was not traced."""
 
     @property
     def exclusion(self) -> str | None:
@@ -83,14 +87,27 @@ class Scene:
     vault: Vault | None = None
 
 
-def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: list[str], shell_pid: int | None) -> str | None:
+def _live_part(sandbox: Sandbox, tracker: ChangeTracker, changed: Collection[str], player: Player) -> str | None:
     if sandbox.has_entrypoint:
         return "the image's entrypoint would run a second time"
-    if names := sorted({process.name for pid, process in sandbox.processes.started().items() if pid != shell_pid}):
+    if names := sorted({each.name for each in sandbox.processes.started().values() if not player.owns(each)}):
         return f"processes are still running: {', '.join(names)}"
     if sandbox.workdir in changed and not sandbox.control.run(f"[[ -d {shlex.quote(sandbox.workdir)} ]] && echo y"):
         return f"Docker would bring back the deleted {sandbox.workdir}"
     return next((f"{path} is on a mount" for path in changed if tracker.is_mounted(path)), None)
+
+
+def _save(sandbox: Sandbox, tracker: ChangeTracker, playback: Playback, *, with_shell: bool = True) -> Snapshot | str:
+    """A snapshot of this moment, or what one would lose."""
+    changes = tracker.scan()
+    if live := _live_part(sandbox, tracker, changes, playback.player):
+        return live
+    image, state = snapshot(sandbox), playback.player.take_state() if with_shell else ""
+    if playback.vault.holds_any(state):
+        remove_image(sandbox.engine, image)
+        return "its shell holds a secret, which is not stored"
+    written = [path for path, change in changes.items() if change.after]
+    return Snapshot(image=image, shell_state=state, effects=list(playback.effects), written=written)
 
 
 def _replay_again(engine: Engine, task: Task, failure: Trajectory, network: Network) -> Observations:
@@ -127,21 +144,13 @@ def _until_no_race(engine: Engine, task: Task, failure: Trajectory, network: Net
 
 
 def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
-    saved = None
     with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
         tracker = ChangeTracker(sandbox)
         playback = play(sandbox, tracker, task, failure, trace=keep)
         played_at = time.monotonic()
-        changes = tracker.scan()
-        live = _live_part(sandbox, tracker, list(changes), playback.player.shell_pid)
-        if keep and not live:
-            written = [path for path, change in changes.items() if change.after]
-            image, state = snapshot(sandbox), playback.player.take_state()
-            if playback.vault.holds_any(state):
-                live = "its shell holds a secret, which is not stored"
-                remove_image(engine, image)
-            else:
-                saved = Snapshot(image=image, shell_state=state, effects=playback.effects, written=written)
+        saved = (
+            _save(sandbox, tracker, playback) if keep else _live_part(sandbox, tracker, tracker.scan(), playback.player)
+        )
         result = grade(sandbox, tracker, task, network)
     second = None
     if replay_differences(failure, playback.observations):
@@ -156,11 +165,50 @@ def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, 
         verdict=verdict,
         grade=result,
         reference=second or seen,
-        snapshot=saved,
-        live=live,
+        snapshot=saved if isinstance(saved, Snapshot) else None,
+        live=saved if isinstance(saved, str) else None,
         missed_by_chance=by_chance,
         moved_from=playback.moved_from,
+        changing=playback.changing if keep else None,
     )
+
+
+def make_checkpoints(
+    engine: Engine,
+    task: Task,
+    failure: Trajectory,
+    network: Network,
+    wreckage: Wreckage,
+    wanted: Collection[int],
+    *,
+    with_shell: bool,
+) -> dict[int, Snapshot]:
+    """Snapshots of the states after these numbers of actions, from one replay. The caller owns their images.
+
+    A state that a snapshot cannot hold is left out, and so are all if this replay diverges.
+    """
+    failure = _with_fresh_shells(failure) if wreckage.fresh_shells else failure
+    last = max(wanted)
+    saved: dict[int, Snapshot] = {}
+
+    def save(number: int, playback: Playback) -> None:
+        # Taking a terminal's state types into it.
+        disturbs = with_shell and failure.shell == "terminal" and number < last
+        if number in wanted and not disturbs and playback.player.is_at_rest():
+            found = _save(sandbox, tracker, playback, with_shell=with_shell)
+            if isinstance(found, Snapshot):
+                saved[number] = found.model_copy(update={"upto": number})
+
+    is_faithful = False
+    try:
+        with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
+            tracker = ChangeTracker(sandbox)
+            seen = play(sandbox, tracker, task, failure, upto=last, trace=with_shell, after_action=save).observations
+        is_faithful = _divergence(failure, wreckage, seen, None) is None
+    finally:
+        for each in () if is_faithful else saved.values():
+            remove_image(engine, each.image)
+    return saved if is_faithful else {}
 
 
 @contextmanager
@@ -172,10 +220,17 @@ def enter_wreckage(
     wreckage: Wreckage | None,
     upto: int | None = None,
 ) -> Iterator[Scene]:
-    """A new container in the wreckage: from its snapshot if there is one, or else by replaying `upto` actions."""
-    checked = wreckage if upto is None else None
-    saved = checked.snapshot if checked else None
-    if saved and image_id(engine, saved.image):
+    """A new container in the state after `upto` actions, by default all.
+
+    It starts from the wreckage's snapshot if that is of this state. Otherwise it is replayed, and checked.
+    """
+    upto = None if upto == len(failure.actions) else upto
+    if upto == 0:
+        with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
+            yield Scene(sandbox, ChangeTracker(sandbox))
+        return
+    saved = wreckage.snapshot if wreckage else None
+    if saved and saved.upto == upto and image_id(engine, saved.image):
         with start_task(engine, task, network, snapshot=saved.image, hostname=failure.hostname) as sandbox:
             yield Scene(sandbox, ChangeTracker(sandbox), saved.shell_state, None, (*saved.effects,), (*saved.written,))
         return
@@ -186,8 +241,8 @@ def enter_wreckage(
             if missed:
                 sandbox.control.run(_SHIFT_PIDS)
             tracker = ChangeTracker(sandbox)
-            playback = play(sandbox, tracker, task, failure, upto=upto, trace=checked is not None)
-            diverged_at = _divergence(failure, checked, playback.observations, missed) if checked else None
+            playback = play(sandbox, tracker, task, failure, upto=upto, trace=wreckage is not None)
+            diverged_at = _divergence(failure, wreckage, playback.observations, missed) if wreckage else None
             if diverged_at is None:
                 player = playback.player
                 shell = player.shell if isinstance(player.shell, CommandShell) else None

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from replay.errors import BadInput
 
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0002"
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _BUSY_TIMEOUT_SEC = 60
 

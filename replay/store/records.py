@@ -1,6 +1,8 @@
 """Stored things as the API and `--json` give them."""
 
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -25,6 +27,19 @@ class FailureRecord(BaseModel):
     wreckage_reward: float | None
     exclusion: str | None
     """Why recoveries from it are not scored."""
+    required_rollback: int | None = None
+    """From the latest search, like `culprit` and `probe`."""
+    culprit: int | None = None
+    probe: str | None = None
+
+
+class RunRecord(BaseModel):
+    id: str
+    created_at: datetime
+    kind: str
+    name: str | None
+    finished: bool
+    options: dict[str, Any]
 
 
 class TrialRecord(TrialSummary):
@@ -34,6 +49,8 @@ class TrialRecord(TrialSummary):
     task: str
     agent: str
     attempt: int
+    context: str | None = None
+    rollback: str | None = None
     failure: str | None
     """The failure that a recovery started from, or that a clean trial became."""
     cost_ratio: dict[str, float | None] | None

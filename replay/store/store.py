@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,14 @@ from replay import atif
 from replay.errors import BadInput, ReplayError
 from replay.reproduce.wreckage import Wreckage
 from replay.store.database import open_database
-from replay.store.records import FailureRecord, TrialRecord
-from replay.store.tables import Base, FailureRow, RunRow, TrialRow
+from replay.store.records import FailureRecord, RunRecord, TrialRecord
+from replay.store.tables import Base, FailureRow, RollbackRow, RunRow, TrialRow
 from replay.task import Task
 from replay.textfiles import write_atomically
 from replay.trajectory import Trajectory
 from replay.trials.result import Cost, TrialResult, TrialSummary
-from replay.trials.trial import TrialSpec
+from replay.trials.rollback import Search
+from replay.trials.spec import TrialSpec
 
 _NO_TASK = ""
 _RATIOS = {
@@ -37,6 +38,10 @@ def _failure_id(trajectory_id: str, task_digest: str) -> str:
 
 def _fields(row: Base) -> dict[str, Any]:
     return {column.key: getattr(row, column.key) for column in row.__table__.columns}
+
+
+def new_run_id() -> str:
+    return f"r-{secrets.token_hex(5)}"
 
 
 def make_home(home: Path) -> None:
@@ -69,6 +74,9 @@ class Store:
                 f"{self.home}: the store failed ({cause}). Check the disk and its permissions."
             ) from error
 
+    def lock_path(self, name: str) -> Path:
+        return self.home / "locks" / f"{name}.lock"
+
     def _trajectory_path(self, trajectory_id: str) -> Path:
         return self.home.absolute() / "trajectories" / f"{trajectory_id}.json"
 
@@ -85,14 +93,40 @@ class Store:
         unnamed.replace(self._trajectory_path(trajectory_id := content.hexdigest()[:16]))
         return trajectory_id
 
-    def add_run(self, kind: str, options: Mapping[str, Any]) -> str:
-        run_id = f"r-{secrets.token_hex(5)}"
+    def add_run(self, kind: str, options: Mapping[str, Any], **columns: str | None) -> str:
+        row = {"id": new_run_id()} | columns
         with self._session() as session:
-            session.add(RunRow(id=run_id, kind=kind, options=dict(options)))
-        return run_id
+            session.add(RunRow(kind=kind, options=dict(options), **row))
+        return str(row["id"])
 
-    def add_failure(self, trajectory: Trajectory, task: Task | None, origin: str) -> FailureRecord:
-        return self.put_failure(trajectory, task, origin)[0]
+    def update_run(self, run_id: str, **columns: object) -> None:
+        with self._session() as session:
+            session.execute(sa.update(RunRow).filter_by(id=run_id).values(**columns))
+
+    def runs(self, **equal_to: str) -> list[RunRecord]:
+        """Oldest first. The keywords are columns."""
+        with self._session() as session:
+            rows = session.scalars(sa.select(RunRow).filter_by(**equal_to).order_by(RunRow.created_at))
+            return [RunRecord.model_validate(_fields(row)) for row in rows]
+
+    def add_search(self, key: str, failure_id: str, search: Search) -> None:
+        """It replaces an earlier one with that key."""
+        columns = search.model_dump(exclude={"error"})
+        with self._session() as session:
+            session.execute(sa.delete(RollbackRow).filter_by(id=key))
+            session.add(RollbackRow(id=key, failure_id=failure_id, **columns))
+
+    def search(self, key: str) -> Search | None:
+        with self._session() as session:
+            row = session.get(RollbackRow, key)
+            return Search.model_validate(_fields(row)) if row else None
+
+    def add_failure(
+        self, trajectory: Trajectory, task: Task | None, origin: str, *, keep_place: bool = False
+    ) -> FailureRecord:
+        """With `keep_place`, a failure that is stored already keeps its own copy of the task, if that is there."""
+        with self._session() as session:
+            return self._failure(self._add_failure(session, trajectory, task, origin, keep_place=keep_place)[0])
 
     def put_failure(self, trajectory: Trajectory, task: Task | None, origin: str) -> tuple[FailureRecord, bool]:
         """The failure, and whether it is new. The same run on the same task is stored once.
@@ -104,7 +138,7 @@ class Store:
             return self._failure(row), is_new
 
     def _add_failure(
-        self, session: Session, trajectory: Trajectory, task: Task | None, origin: str
+        self, session: Session, trajectory: Trajectory, task: Task | None, origin: str, *, keep_place: bool = False
     ) -> tuple[FailureRow, bool]:
         identity, digest = trajectory.identity or atif.digest(trajectory), task.digest if task else _NO_TASK
         row, failure_id = self._same_run(session, identity, digest), _failure_id(identity, digest)
@@ -127,7 +161,8 @@ class Store:
             row.trajectory_id, row.actions = trajectory_id, len(trajectory.actions)
             row.agent, row.differences = trajectory.model or trajectory.agent, []
             row.fidelity = row.first_divergence = row.wreckage_reward = row.exclusion = None
-        if task:
+            session.execute(sa.delete(RollbackRow).filter_by(failure_id=row.id))
+        if task and not (keep_place and row.task_path and Path(row.task_path).is_dir()):
             row.task, row.task_path, row.task_digest = task.name, str(task.path), task.digest
         session.flush()
         return row, is_new
@@ -158,12 +193,17 @@ class Store:
             return self._failure(row)
 
     def add_trial(self, run_id: str, spec: TrialSpec, result: TrialResult) -> TrialRecord:
-        """A clean trial that acted and did not succeed is stored as a failure too, in the same transaction."""
+        """A clean trial that acted and did not succeed is stored as a failure too, in the same transaction.
+
+        It takes the place of an error in the same slot of the run.
+        """
         recording = result.trajectory
         with self._session() as session:
             failure_id = spec.recovery.failure_id if spec.recovery else None
             if not spec.recovery and recording and recording.actions and result.failed:
                 failure_id = self._add_failure(session, recording, spec.task, f"recorded in run {run_id}")[0].id
+            same = sa.update(TrialRow).filter_by(run_id=run_id, slot=spec.slot, status="error")
+            session.execute(same.values(slot=None, replaced=True))
             row = TrialRow(
                 id=f"t-{secrets.token_hex(6)}",
                 run_id=run_id,
@@ -173,6 +213,9 @@ class Store:
                 task_digest=spec.task.digest,
                 agent=spec.agent.name,
                 attempt=spec.attempt,
+                context=spec.recovery.context if spec.recovery else None,
+                rollback=spec.recovery.rollback if spec.recovery else None,
+                slot=spec.slot,
                 trajectory_id=self._save(recording) if recording else None,
                 **result.model_dump(include=TrialSummary.model_fields.keys() - {"cost"}),
                 **result.cost.model_dump(),
@@ -182,8 +225,10 @@ class Store:
             return self._trial(session, row)
 
     def resolve(self, prefix: str) -> str | None:
-        """The id of the failure, trial or run that begins with `prefix`."""
+        """The id of the failure, trial or run that begins with `prefix`, or of the run with that name."""
         with self._session() as session:
+            if named := session.scalar(sa.select(RunRow.id).filter_by(name=prefix)):
+                return named
             found = [
                 stored
                 for table in (FailureRow, TrialRow, RunRow)
@@ -201,14 +246,30 @@ class Store:
     def failures(self, failure_id: str | None = None) -> list[FailureRecord]:
         query = sa.select(FailureRow).order_by(FailureRow.created_at)
         with self._session() as session:
-            rows = session.scalars(query.filter_by(id=failure_id) if failure_id else query)
-            return [self._failure(row) for row in rows]
+            rows = session.scalars(query.filter_by(id=failure_id) if failure_id else query).all()
+            found = sa.select(RollbackRow).order_by(RollbackRow.created_at)
+            searches = {
+                each.failure_id: {name: getattr(each, name) for name in ("required_rollback", "culprit", "probe")}
+                for each in session.scalars(found.filter_by(failure_id=failure_id) if failure_id else found)
+            }
+            return [self._failure(row).model_copy(update=searches.get(row.id)) for row in rows]
 
     def trials(self, **equal_to: str) -> list[TrialRecord]:
         """Oldest first. The keywords are columns, such as `run_id` and `failure_id`."""
         with self._session() as session:
-            rows = session.scalars(sa.select(TrialRow).filter_by(**equal_to).order_by(TrialRow.created_at)).all()
-            return [self._trial(session, row) for row in rows]
+            query = sa.select(TrialRow).filter_by(replaced=False, **equal_to).order_by(TrialRow.created_at)
+            return [self._trial(session, row) for row in session.scalars(query).all()]
+
+    def trial_columns(
+        self, names: Sequence[str], runs: Collection[str], *, with_replaced: bool = False
+    ) -> Iterator[tuple[Any, ...]]:
+        """A few columns of very many trials, from these runs."""
+        query = sa.select(*(getattr(TrialRow, name) for name in names)).select_from(TrialRow)
+        query = query if with_replaced else query.filter_by(replaced=False)
+        # Written into the statement, as SQLite limits the number of parameters.
+        listed: Any = sa.bindparam("runs", list(runs), expanding=True, literal_execute=True)
+        with self._session() as session:
+            yield from map(tuple, session.execute(query.where(TrialRow.run_id.in_(listed))))
 
     def _failure(self, row: FailureRow) -> FailureRecord:
         no_task = dict.fromkeys(["task", "task_path", "task_digest"] * (row.task_digest == _NO_TASK))

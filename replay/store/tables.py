@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, CheckConstraint, ForeignKey, MetaData
+from sqlalchemy import JSON, CheckConstraint, ForeignKey, Index, MetaData, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -28,6 +28,10 @@ class RunRow(Base):
 
     kind: Mapped[str]
     options: Mapped[dict[str, Any]]
+    name: Mapped[str | None] = mapped_column(index=True, unique=True)
+    plan: Mapped[str | None]
+    """A digest of the arguments, by which the same command finds this run again."""
+    finished: Mapped[bool] = mapped_column(server_default=false())
 
 
 class FailureRow(Base):
@@ -49,7 +53,10 @@ class FailureRow(Base):
 
 class TrialRow(Base):
     __tablename__ = "trials"
-    __table_args__ = (CheckConstraint("(status = 'scored') = (reward IS NOT NULL)", name="reward_only_if_scored"),)
+    __table_args__ = (
+        CheckConstraint("(status = 'scored') = (reward IS NOT NULL)", name="reward_only_if_scored"),
+        Index("ix_trials_slot", "run_id", "slot", unique=True),
+    )
 
     run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), index=True)
     kind: Mapped[str]
@@ -75,3 +82,19 @@ class TrialRow(Base):
     undone_actions: Mapped[list[Any]]
     warnings: Mapped[list[Any]]
     trajectory_id: Mapped[str | None]
+    context: Mapped[str | None]
+    rollback: Mapped[str | None]
+    rolled_back: Mapped[int | None]
+    slot: Mapped[str | None]
+    replaced: Mapped[bool] = mapped_column(server_default=false())
+    """An error that was tried again."""
+
+
+class RollbackRow(Base):
+    __tablename__ = "rollbacks"
+
+    failure_id: Mapped[str] = mapped_column(ForeignKey("failures.id"), index=True)
+    probe: Mapped[str]
+    required_rollback: Mapped[int | None]
+    culprit: Mapped[int | None]
+    probes: Mapped[list[Any]]

@@ -11,9 +11,13 @@ Result = TypeVar("Result")
 
 
 def run_parallel(
-    jobs: Sequence[Job], work: Callable[[Job], Result], on_result: Callable[[Job, Result], None], workers: int
+    jobs: Sequence[Job],
+    work: Callable[[Job], Result],
+    on_result: Callable[[Job, Result], None],
+    workers: int,
+    may_start: Callable[[], bool] = lambda: True,
 ) -> None:
-    """Hand each result to `on_result` as it comes, one at a time.
+    """Hand each result to `on_result` as it comes, one at a time. Jobs are passed over while `may_start` says no.
 
     An exception in a job, or Ctrl-C, is raised here at once, with every finished result handed over and no later one.
     The threads are daemons, because one that waits for a model cannot be interrupted. Closing the engine ends them.
@@ -31,10 +35,11 @@ def run_parallel(
             while not stopped.is_set():
                 job = waiting.get_nowait()
                 try:
-                    result = work(job)
-                    with handing_over:
-                        if not stopped.is_set():
-                            on_result(job, result)
+                    if may_start():
+                        result = work(job)
+                        with handing_over:
+                            if not stopped.is_set():
+                                on_result(job, result)
                     reports.put(None)
                 except BaseException as error:  # noqa: BLE001 - raised again by the calling thread
                     reports.put(error)

@@ -13,6 +13,12 @@ class Cost(Usage):
     turns: int | None = None
     seconds: float | None = None
 
+    @property
+    def tokens(self) -> int | None:
+        return (
+            None if self.input_tokens is None or self.output_tokens is None else self.input_tokens + self.output_tokens
+        )
+
 
 class TrialSummary(BaseModel):
     status: Literal["scored", "tampered", "error"]
@@ -25,6 +31,8 @@ class TrialSummary(BaseModel):
     stop_reason: str | None = None
     cost: Cost = Cost()
     rollback_distance: int | None = None
+    rolled_back: int | None = None
+    """How many of the failure's actions were missing from the container that was graded."""
     undone_actions: list[int] = []
     warnings: list[str] = []
 

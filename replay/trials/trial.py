@@ -1,46 +1,29 @@
 """One agent run and its grading."""
 
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing
 
 from replay import __version__
 from replay.agents.baselines import Nop, Oracle
+from replay.agents.context import Briefing, pruned
 from replay.agents.episode import Agent, Episode
 from replay.agents.plugins import ClassAgent, CommandAgent
 from replay.agents.spec import BASELINES, AgentSpec, Command, Model
-from replay.environment import OFFLINE, Network, start_task
 from replay.errors import AgentError, BadInput, ModelServerError
 from replay.grading import grade
 from replay.manifest import FileHistory
 from replay.redaction import Vault, rewrite
 from replay.reproduce.adapting import open_vault
-from replay.reproduce.effects import find_undone, rollback_distance, undone_actions
-from replay.reproduce.wreckage import NotReproduced, Scene, Wreckage, enter_wreckage
-from replay.task import Task
+from replay.reproduce.cache import WreckageCache
+from replay.reproduce.effects import rollback_distance
+from replay.reproduce.state_changes import state_changes
+from replay.reproduce.wreckage import NotReproduced
 from replay.trajectory import Manifest, Trajectory
 from replay.trials.result import Cost, TrialResult
-from sandboxes.changes import ChangeTracker
+from replay.trials.spec import Recovery, TrialSpec
+from replay.trials.stage import Stage
 from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError
-
-
-@dataclass(frozen=True)
-class Recovery:
-    failure_id: str
-    failure: Trajectory
-    wreckage: Wreckage
-
-
-@dataclass(frozen=True)
-class TrialSpec:
-    task: Task
-    agent: AgentSpec
-    attempt: int = 1
-    network: Network = OFFLINE
-    recovery: Recovery | None = None
-    """None for a clean trial."""
 
 
 def _make_agent(spec: AgentSpec) -> Agent:
@@ -53,22 +36,54 @@ def _make_agent(spec: AgentSpec) -> Agent:
     return Oracle() if spec.agent == "oracle" else Nop() if spec.agent == "nop" else ClassAgent(spec.agent)
 
 
-@contextmanager
-def _enter(spec: TrialSpec, engine: Engine) -> Iterator[Scene]:
-    if spec.recovery:
-        with enter_wreckage(engine, spec.task, spec.recovery.failure, spec.network, spec.recovery.wreckage) as scene:
-            yield scene
-    else:
-        with start_task(engine, spec.task, spec.network) as sandbox:
-            yield Scene(sandbox, ChangeTracker(sandbox))
+def _briefing(recovery: Recovery) -> Briefing:
+    failure, shown = recovery.failure, None
+    if recovery.context == "pruned":
+        shown = pruned(failure, state_changes(failure, recovery.wreckage, with_shell=True))
+    return Briefing(failure, recovery.context, shown, recovery.rolled_back, may_rewind=recovery.rollback == "agent")
 
 
-def run_trial(spec: TrialSpec, engine: Engine) -> TrialResult:
+def _open_episode(spec: TrialSpec, stage: Stage) -> Episode:
+    scene, briefing = stage.scene, _briefing(spec.recovery) if spec.recovery else None
+    failure = briefing.failure if briefing else None
+    vault = scene.vault or open_vault(scene.sandbox, spec.task, failure)
+    episode = Episode(
+        spec.task, scene.sandbox, spec.agent.limits, failure, scene.shell, scene.shell_state, vault, briefing
+    )
+
+    def rewind(upto: int) -> None:
+        stage.enter(upto)
+        episode.move_to(stage.scene.sandbox, stage.scene.shell, stage.scene.shell_state)
+
+    episode.on_rewind = rewind if briefing and briefing.may_rewind else None
+    return episode
+
+
+def _summarize(spec: AgentSpec, episode: Episode) -> None:
+    if episode.briefing and episode.briefing.context == "summary" and spec.summarizer and spec.agent not in BASELINES:
+        from replay.agents.summary import summarize
+
+        summarize(episode, episode.briefing, spec.summarizer)
+
+
+def _cost(spec: AgentSpec, episode: Episode, summary_turns: int) -> Cost:
+    calls = sum(turn.usage is not None for turn in episode.turns)
+    is_model = isinstance(spec.agent, Model)
+    # An agent of the user's that notes no call has an unknown cost, whatever its summary took.
+    is_known = spec.agent in BASELINES or (
+        calls > 0 if is_model else any(t.usage for t in episode.turns[summary_turns:])
+    )
+    usage = episode.usage.model_dump() if is_known else {}
+    return Cost(**usage, turns=calls if is_known or is_model else None, seconds=round(episode.elapsed_sec, 3))
+
+
+def run_trial(spec: TrialSpec, engine: Engine, cache: WreckageCache | None = None) -> TrialResult:
     """A fault of the server, the engine or the verifier gives status `error`. Only bad input is raised."""
     result = TrialResult(status="error")
     try:
-        with _enter(spec, engine) as scene:
-            _run_and_grade(spec, scene, result)
+        with closing(Stage(spec, engine, cache)) as stage:
+            stage.begin()
+            _run_and_grade(spec, stage, result)
     except ModelServerError as error:
         result.cause, result.reason = "model server", str(error)
     except AgentError as error:
@@ -85,42 +100,38 @@ def run_trial(spec: TrialSpec, engine: Engine) -> TrialResult:
     return result
 
 
-def _run_and_grade(spec: TrialSpec, scene: Scene, result: TrialResult) -> None:
+def _run_and_grade(spec: TrialSpec, stage: Stage, result: TrialResult) -> None:
     """Fills in `result` as it goes, so that what was spent is kept if a later step fails."""
     agent = _make_agent(spec.agent)
-    failure = spec.recovery.failure if spec.recovery else None
-    files = scene.tracker.files
-    undone_at_start = find_undone(scene.effects, files)
-    is_baseline = spec.agent.agent in BASELINES
-    is_replayable = not (failure or is_baseline or isinstance(spec.agent.agent, Command))
-    history = FileHistory(scene.sandbox, scene.tracker) if is_replayable else None
-    vault = scene.vault or open_vault(scene.sandbox, spec.task, failure)
-    episode = Episode(spec.task, scene.sandbox, spec.agent.limits, failure, scene.shell, scene.shell_state, vault)
+    is_replayable = not (spec.recovery or spec.agent.agent in BASELINES or isinstance(spec.agent.agent, Command))
+    history = FileHistory(stage.scene.sandbox, stage.scene.tracker) if is_replayable else None
+    episode = _open_episode(spec, stage)
     episode.after_action = history.note if history else None
+    summary_turns = 0
     try:
+        _summarize(spec.agent, episode)
+        summary_turns = len(episode.turns)
         result.stop_reason = agent.run(episode)
     finally:
         episode.finish()
-        calls = sum(turn.usage is not None for turn in episode.turns)
-        usage = episode.usage.model_dump() if calls or is_baseline else {}
-        turns = calls if usage or isinstance(spec.agent.agent, Model) else None
-        result.cost = Cost(**usage, turns=turns, seconds=round(episode.elapsed_sec, 3))
-        result.warnings = episode.warnings
+        result.cost, result.warnings = _cost(spec.agent, episode, summary_turns), episode.warnings
         result.trajectory = _recording(spec, episode, None)
+    scene = stage.scene
     scene.sandbox.check_alive()
     manifest = None
     if history:
         history.note(episode.action_count)
         manifest = history.manifest()
-    undone = undone_actions(scene.effects, undone_at_start, find_undone(scene.effects, files))
+    undone = stage.undone_actions()
     graded = grade(scene.sandbox, scene.tracker, spec.task, spec.network, inherited=scene.inherited)
     if recording := _recording(spec, episode, manifest):
         result.trajectory = recording.model_copy(update={"reward": graded.reward, "tests": graded.tests})
     result.status, result.reward, result.tests = graded.status, graded.reward, graded.tests
-    result.verifier_output, result.reason = vault.hide(graded.output), graded.reason
+    result.verifier_output, result.reason = episode.vault.hide(graded.output), graded.reason
     result.cause = "verifier" if graded.status == "error" else None
-    if failure and graded.status != "error":
-        result.undone_actions, result.rollback_distance = undone, rollback_distance(len(failure.actions), undone)
+    if spec.recovery and graded.status != "error":
+        result.undone_actions, result.rolled_back = undone, stage.rolled_back
+        result.rollback_distance = rollback_distance(len(spec.recovery.failure.actions), undone)
 
 
 def _recording(spec: TrialSpec, episode: Episode, manifest: Manifest | None) -> Trajectory | None:

@@ -1,0 +1,40 @@
+# Copy this to .github/workflows/, in the repository that holds your suite.
+name: Recovery gate
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install recovery-replay
+        env:
+          # A repository variable, such as git+https://…/recovery-replay.git@COMMIT
+          SOURCE: ${{ vars.RECOVERY_REPLAY_SOURCE }}
+        run: pip install "$SOURCE"
+      - name: Run the gate
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: >-
+          replay gate suite --model gpt-4o-mini --budget-usd 20
+          --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: recovery-gate
+          include-hidden-files: true
+          path: |
+            junit.xml
+            .replay/replay.db
+            .replay/trajectories

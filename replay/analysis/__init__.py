@@ -1,0 +1,1 @@
+"""Rankings and the gate: rows in, numbers out."""

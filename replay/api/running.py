@@ -1,0 +1,158 @@
+"""A run: its trials are stored as they end, and it goes on where it was cut short."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from replay.api.budget import Budget
+from replay.api.failures import Reproduction, Skip
+from replay.api.settings import Settings, run_stage
+from replay.errors import BadInput
+from replay.reproduce.cache import WreckageCache
+from replay.store import RunRecord, Store, TrialRecord
+from replay.store.store import new_run_id
+from replay.trials.result import TrialResult
+from replay.trials.spec import TrialSpec, fingerprint, storable
+from replay.trials.trial import run_trial
+from sandboxes.engine import Engine
+
+log = logging.getLogger("replay")
+
+
+class RunReport(BaseModel):
+    run: str
+    trials: list[TrialRecord]
+    skipped: list[Skip] = []
+    failures: list[Reproduction] = []
+    """For recoveries, the verdict on each failure's replay."""
+    resumed: int = 0
+    """How many of the trials an earlier command had stored."""
+    not_run: int = 0
+    stopped: str | None = None
+    """Why the budget kept those from starting."""
+
+
+class Run:
+    """Use `open_run`."""
+
+    def __init__(self, store: Store, run_id: str, settings: Settings, budget: Budget) -> None:
+        self.id = run_id
+        self._store, self._settings, self._budget = store, settings, budget
+        self.is_complete = False
+        for usd, turns, status in store.trial_columns(["usd", "turns", "status"], [run_id], with_replaced=True):
+            self._charge(usd, turns, status)
+
+    def _charge(self, usd: float | None, turns: int | None, status: str) -> None:
+        has_not_begun = status == "error" and turns is None
+        self._budget.add(usd, 0 if has_not_begun else turns)
+
+    def _note_options(self, specs: Sequence[TrialSpec], skipped: Sequence[Skip]) -> None:
+        earlier = self._store.runs(id=self.id)[0].options
+        agents = earlier.get("agents", []) + [storable(agent) for agent in dict.fromkeys(spec.agent for spec in specs)]
+        options = {
+            "agents": list({fingerprint(agent): agent for agent in agents}.values()),
+            "network": asdict(self._settings.network),
+            "left_out": [skip.model_dump(include={"failure", "task", "reason"}) for skip in skipped],
+        }
+        self._store.update_run(self.id, options=options, finished=False)
+
+    def _stored(self) -> dict[str, TrialRecord]:
+        slots = dict(self._store.trial_columns(["id", "slot"], [self.id]))
+        repeats_errors = self._settings.run.retry_errors
+        trials = self._store.trials(run_id=self.id)
+        return {slots[trial.id]: trial for trial in trials if not (repeats_errors and trial.status == "error")}
+
+    def execute(self, engine: Engine, specs: Sequence[TrialSpec], skipped: Sequence[Skip] = ()) -> RunReport:
+        """Run those of the trials that are not stored yet."""
+        self._note_options(specs, skipped)
+        trials, slots = self._stored(), [spec.slot for spec in specs]
+        missing = [spec for spec, slot in zip(specs, slots, strict=True) if slot not in trials]
+        if resumed := len(specs) - len(missing):
+            log.info("Going on with run %s: %d of %d trials are stored already.", self.id, resumed, len(specs))
+        cache = WreckageCache(self._store.cache_folder, engine, self._settings.network)
+        warned: set[str] = set()
+
+        def keep(spec: TrialSpec, result: TrialResult) -> None:
+            trials[spec.slot] = self._store.add_trial(self.id, spec, result)
+            self._charge(result.cost.usd, result.cost.turns, result.status)
+            for warning in sorted({f"{spec.agent.name}: {warning}" for warning in result.warnings} - warned):
+                log.warning("%s", warning)
+                warned.add(warning)
+
+        run_stage(
+            self._settings,
+            "Trials",
+            missing,
+            lambda spec: run_trial(spec, engine, cache),
+            keep,
+            self._budget.allows_more,
+        )
+        not_run = sum(slot not in trials for slot in slots)
+        self.is_complete = not not_run
+        return RunReport(
+            run=self.id,
+            trials=[trials[slot] for slot in slots if slot in trials],
+            skipped=list(skipped),
+            resumed=resumed,
+            not_run=not_run,
+            stopped=self._budget.stop_reason if not_run else None,
+        )
+
+
+def _candidates(store: Store, plan: str, settings: Settings, max_age: timedelta | None) -> list[RunRecord]:
+    options = settings.run
+    if options.name:
+        return store.runs(name=options.name)
+    same = store.runs(plan=plan)[::-1]
+    if options.retry_errors:
+        if not same:
+            raise BadInput("--retry-errors: no run has these arguments. Give the same ones as before, or --run NAME.")
+        return same[:1]
+    now = datetime.now(UTC).replace(tzinfo=None)
+    recent = [run for run in same if max_age is None or now - run.created_at < max_age]
+    return [run for run in recent if options.resume and not run.finished and not run.name]
+
+
+@contextmanager
+def open_run(
+    store: Store,
+    kind: str,
+    arguments: object,
+    settings: Settings,
+    budget: Budget,
+    *,
+    max_age: timedelta | None = None,
+    continues: bool = False,
+) -> Iterator[Run]:
+    """The run that a command with these arguments goes on with, or a new one. No other process gets it meanwhile.
+
+    With `continues`, the arguments name an earlier stage of this very run, so a run that has them is always taken.
+    """
+    plan, options = fingerprint(kind, arguments, settings.network), settings.run
+    with ExitStack() as held:
+
+        def claim(run_id: str) -> bool:
+            with suppress(Timeout):
+                return bool(held.enter_context(FileLock(store.lock_path(run_id), timeout=0)))
+            return False
+
+        with FileLock(store.lock_path("runs")):
+            is_bound = continues and not options.name
+            candidates = store.runs(plan=plan) if is_bound else _candidates(store, plan, settings, max_age)
+            run_id = next((run.id for run in candidates if claim(run.id)), None)
+            if candidates and not run_id and (options.name or options.retry_errors):
+                raise BadInput(f"The run {options.name or candidates[0].id} is under way. Wait until it has ended.")
+            if not run_id:
+                claim(run_id := new_run_id())
+                store.add_run(kind, {}, id=run_id, name=options.name, plan=plan)
+        run = Run(store, run_id, settings, budget)
+        yield run
+        with FileLock(store.lock_path("runs")):
+            store.update_run(run_id, finished=run.is_complete)
+            held.close()
+            store.lock_path(run_id).unlink(missing_ok=True)

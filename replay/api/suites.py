@@ -1,0 +1,72 @@
+"""Making and looking at suites."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from replay.analysis.gate import Result
+from replay.api.failures import Skip, choose_failures, replay_all
+from replay.api.settings import DEFAULTS, Settings
+from replay.store import Store
+from replay.suite import BASELINE, Suite, read_baseline
+from sandboxes.engine import Engine
+
+
+class SuiteFailure(BaseModel):
+    failure: str
+    task: str
+    baseline: Result | None
+
+
+class SuiteListing(BaseModel):
+    suite: Path
+    failures: list[SuiteFailure]
+    baseline_agent: str | None
+    added: list[str] = []
+    removed: list[str] = []
+    skipped: list[Skip] = []
+
+
+def list_suite(folder: str | Path) -> SuiteListing:
+    suite = Suite(Path(folder))
+    baseline = read_baseline(suite.folder / BASELINE)
+    results = baseline.failures if baseline else {}
+    failures = [SuiteFailure(failure=e.id, task=e.task, baseline=results.get(e.id)) for e in suite.entries]
+    return SuiteListing(suite=suite.folder, failures=failures, baseline_agent=baseline.agent if baseline else None)
+
+
+def add_to_suite(
+    folder: str | Path,
+    failures: Sequence[str | Path] = (),
+    *,
+    task: str | Path | None = None,
+    settings: Settings = DEFAULTS,
+) -> SuiteListing:
+    """Copy the named failures, or all stored ones, with their tasks. The folder is made if it is new.
+
+    Each is replayed first, and left out if recoveries from it would not be scored.
+    """
+    suite, store = Suite(Path(folder), create=True), Store(settings.home)
+    chosen, skipped = choose_failures(store, failures, task, settings)
+    with Engine() as engine:
+        replayed, faults = replay_all(store, engine, chosen, settings)
+    added = []
+    for failure, wreckage, _ in replayed:
+        if wreckage.exclusion:
+            skipped.append(Skip.of(failure, wreckage.exclusion, fault=wreckage.grade.status == "error"))
+        elif suite.add(failure.id, failure.trajectory, failure.task):
+            added.append(failure.id)
+    listing = (
+        list_suite(folder) if suite.entries else SuiteListing(suite=suite.folder, failures=[], baseline_agent=None)
+    )
+    return listing.model_copy(update={"added": added, "skipped": skipped + faults})
+
+
+def remove_from_suite(folder: str | Path, failures: Sequence[str]) -> SuiteListing:
+    """A task goes with the last of its failures."""
+    suite = Suite(Path(folder))
+    entries = {(entry := suite.find(prefix)).id: entry for prefix in failures}
+    for entry in entries.values():
+        suite.remove(entry)
+    return list_suite(folder).model_copy(update={"removed": list(entries)})

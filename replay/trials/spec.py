@@ -1,0 +1,56 @@
+"""Everything that decides a trial. It can be pickled."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from replay.agents.spec import AgentSpec, Command, Context
+from replay.environment import OFFLINE, Network
+from replay.reproduce.wreckage import Wreckage
+from replay.task import Task
+from replay.trajectory import Trajectory
+
+IN_PLACE = "0"
+
+
+@dataclass(frozen=True)
+class Recovery:
+    failure_id: str
+    failure: Trajectory
+    wreckage: Wreckage
+    context: Context = "full"
+    rollback: str = IN_PLACE
+    """As it was asked for: a number of actions, `auto`, `all` or `agent`."""
+    rolled_back: int = 0
+    """The number of actions that this comes to at the start."""
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    task: Task
+    agent: AgentSpec
+    attempt: int = 1
+    network: Network = OFFLINE
+    recovery: Recovery | None = None
+    """None for a clean trial."""
+
+    @property
+    def slot(self) -> str:
+        """Names this trial within a run, the same in every process."""
+        start = self.recovery and (self.recovery.failure_id, self.recovery.context, self.recovery.rollback)
+        return fingerprint(self.task.name, self.task.digest, storable(self.agent), self.attempt, self.network, start)
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def storable(agent: AgentSpec) -> dict[str, Any]:
+    """Without URLs and with commands redacted, as they may hold a password or a key."""
+    stored = asdict(agent)
+    for part in stored.values():
+        if isinstance(part, dict):
+            part.pop("base_url", None)
+    if isinstance(agent.agent, Command):
+        stored["agent"]["text"] = agent.name
+    return stored
