@@ -20,6 +20,10 @@ def storable(text: str) -> str:
     return text.translate(_TO_PRIVATE)
 
 
+def unstorable(text: str) -> str:
+    return text.translate(_FROM_PRIVATE)
+
+
 def script(name: str) -> str:
     """The text of one of this package's shell files."""
     return files("sandboxes").joinpath(name).read_text(encoding="utf-8")
@@ -56,9 +60,7 @@ class Control:
         if self._stream is None:
             self._stream = self._start()
             self._stream.write(script("control.sh").encode())
-        self._stream.write(
-            code.translate(_FROM_PRIVATE).encode(errors="surrogateescape") + b"\nprintf " + self._end + b"\n"
-        )
+        self._stream.write(unstorable(code).encode(errors="surrogateescape") + b"\nprintf " + self._end + b"\n")
         answer = bytearray()
         while not answer.endswith(self._end):
             try:

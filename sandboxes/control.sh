@@ -84,6 +84,11 @@ descendants() { each_find '-mindepth 1 -print0' "$@"; }
 describe() { each_find "-maxdepth 0 -printf '%p\0%y\0%m\0%U:%G\0%s\0%l\0'" "$@"; }
 digests() { printf '%s\0' "$@" | xargs -0 sha256sum -z --; }
 
+# All that lies in /dev/shm. Mostly nothing does, and then no process is started.
+shared_memory() {
+    compgen -G '/dev/shm/*' >/dev/null || compgen -G '/dev/shm/.[!.]*' >/dev/null && descendants /dev/shm
+}
+
 # Kills every process of a session.
 kill_session() {
     local process stat fields

@@ -1,9 +1,17 @@
 """What is compared of a path."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["file", "directory", "link", "special"]
+Stamps = dict[str, tuple[float, str]]
+"""For each path, its change time and what else tells it from a file that took its place."""
+
+MAX_HASHED_BYTES = 1 << 30
+_MAX_TEXT_BYTES = 256_000
+# Docker mounts these into every container, and writes them just before it starts.
+NETWORK_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
 
 
 @dataclass(frozen=True)
@@ -14,3 +22,8 @@ class FileState:
     size: int = 0
     digest: str = ""
     """A file's SHA-256 (none above 1 GiB), or a link's target."""
+
+
+def small_files(states: Mapping[str, FileState | None]) -> list[str]:
+    """Those whose text is worth reading."""
+    return [path for path, state in states.items() if state and state.kind == "file" and state.size <= _MAX_TEXT_BYTES]

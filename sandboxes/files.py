@@ -8,13 +8,8 @@ from typing import Any
 
 from sandboxes.control import storable
 from sandboxes.engine import docker_errors
-from sandboxes.file_state import FileState, Kind
+from sandboxes.file_state import MAX_HASHED_BYTES, NETWORK_FILES, FileState, Kind, Stamps, small_files
 from sandboxes.sandbox import Sandbox
-
-MAX_TEXT_BYTES = 256_000
-_MAX_HASHED_BYTES = 1 << 30
-# Docker mounts these into every container, and writes them just before it starts.
-NETWORK_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
 
 _KINDS: dict[str, Kind] = {"f": "file", "d": "directory", "l": "link"}
 
@@ -46,7 +41,7 @@ class Files:
     def has_tools(self) -> bool:
         return bool(self._call("has_gnu_tools"))
 
-    def changed(self) -> dict[str, tuple[float, str]]:
+    def changed(self) -> Stamps:
         """The change time and inode of each path touched since the container was made. Needs `has_tools`."""
         sandbox = self._sandbox
         fields = self._call("changed", str(sandbox.created_at), "/", "/dev/shm", *sandbox.volumes)
@@ -54,6 +49,9 @@ class Files:
         return {
             path: stamp for path, stamp in found.items() if path not in NETWORK_FILES or stamp[0] > sandbox.started_at
         }
+
+    def in_shared_memory(self) -> set[str]:
+        return set(self._call("shared_memory"))
 
     def changed_by_engine(self) -> set[str]:
         """Touched and deleted paths outside of mounts. Slow, but it needs nothing in the container."""
@@ -75,7 +73,7 @@ class Files:
             return self._states_from_export(set(paths))
         fields = self._call("describe", *paths)
         rows = [fields[at : at + 6] for at in range(0, len(fields), 6)]
-        hashed = [row[0] for row in rows if row[1] == "f" and int(row[4]) <= _MAX_HASHED_BYTES]
+        hashed = [row[0] for row in rows if row[1] == "f" and int(row[4]) <= MAX_HASHED_BYTES]
         digests = {line[66:]: line[:64] for line in self._call("digests", *hashed)} if hashed else {}
         return {
             path: FileState(
@@ -96,7 +94,7 @@ class Files:
                         seen[path] = seen[engine_path(entry.linkname)]
                     elif entry.isfile():
                         content: Any = tar.extractfile(entry)
-                        hashed = entry.size <= _MAX_HASHED_BYTES
+                        hashed = entry.size <= MAX_HASHED_BYTES
                         digest = hashlib.file_digest(content, "sha256").hexdigest() if hashed else ""
                         seen[path] = FileState("file", mode, owner, entry.size, digest)
                     else:
@@ -106,6 +104,6 @@ class Files:
 
     def texts(self, states: dict[str, FileState | None]) -> dict[str, str]:
         """The content of those files that are small and hold text."""
-        paths = [p for p, state in states.items() if state and state.kind == "file" and state.size <= MAX_TEXT_BYTES]
+        paths = small_files(states)
         fields = self._call("texts", *paths) if paths else []
         return dict(zip(fields[::2], fields[1::2], strict=True))

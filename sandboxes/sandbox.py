@@ -14,6 +14,7 @@ from sandboxes.capture import MAX_OUTPUT_BYTES, Capture
 from sandboxes.control import TITLE, Control
 from sandboxes.engine import Engine, docker_errors
 from sandboxes.errors import ContainerDied, SandboxError
+from sandboxes.own_layer import find_own_layer
 from sandboxes.processes import ProcessTable
 from sandboxes.stream import ExecStream
 
@@ -101,6 +102,7 @@ class Sandbox:
         self.control = self._open_control("0:0")
         directories = shlex.join([SCRATCH, *spec.open_directories])
         self.control.run(f"mkdir -p {directories}; chmod 777 {directories}")
+        self.layer = find_own_layer(details, engine.info, [self.workdir, *spec.open_directories])
         self.processes = ProcessTable(self.control, self._open_control, engine.info["Architecture"])
         if self.has_entrypoint:
             self.processes.wait_for_entrypoint(_ENTRYPOINT_WAIT_SEC)

@@ -1,11 +1,21 @@
 import pytest
+from builders import write_task
 
+from replay.environment import OFFLINE, start_task
+from replay.task import load_task
 from sandboxes.changes import ChangeTracker
 
 MESS = r"""
 echo a > new; mkdir -p d/e; touch $'d/e/odd\n\xff' /etc/passwd; ln -s new link
 chmod 600 /etc/group; rm /etc/issue; mv /etc/skel /opt/skel; echo x > gone; rm gone
 """
+
+
+@pytest.fixture(params=["from the host", "inside"])
+def sandbox(request, sandbox):
+    if request.param == "inside":
+        sandbox.layer = None
+    return sandbox
 
 
 def summary(changes):
@@ -25,7 +35,7 @@ def test_changes(sandbox, damage):
         "/app/new": "file",
         "/app/d": "directory",
         "/app/d/e": "directory",
-        "/app/d/e/odd\n" + ("\ufffd" if damage else "\U0010feff"): "file",
+        "/app/d/e/odd\n" + ("\ufffd" if damage and not sandbox.layer else "\U0010feff"): "file",
         "/app/link": "link",
         "/etc/group": "file",
         "/etc/issue": None,
@@ -43,3 +53,29 @@ def test_changes_on_mounts_and_changes_taken_back(sandbox):
     assert {path for path in tracker.scan() if tracker.is_mounted(path)} == {"/dev/shm/a", "/etc/hosts"}
     sandbox.run("rm /dev/shm/a; mv /tmp/issue /etc", timeout_sec=30)
     assert list(tracker.scan()) == ["/etc/hosts"]
+
+
+LAYERED = """FROM replay-base
+RUN mkdir -p /d/a/b /d/hidden /d/file /d/kept && touch /d/a/b/c /d/hidden/old /d/file/x /d/deleted /d/kept/k
+RUN rm -r /d/hidden /d/deleted && mkdir /d/hidden && echo 1 > /d/hidden/new && ln -s /etc /d/link && ln /d/kept/k /d/k2
+"""
+LAYERED_MESS = """
+cd /d; rm -r a; mkdir -p a/b; rm -r file; echo x > file; rm link; mkdir link; touch link/own deleted hidden/old
+mv hidden moved; chown 7:8 kept; mkfifo pipe; ln -s /root/.bashrc out; rm -r /app /logs/agent; mkdir /dev/shm/.d
+exec 3> open; echo unsaved >&3; sleep 99 >/dev/null 2>&1 &
+"""
+
+
+def test_the_host_sees_what_a_look_inside_sees(engine):
+    with start_task(engine, load_task(write_task(dockerfile=LAYERED)), OFFLINE) as started:
+        if not started.layer:
+            pytest.skip("The engine's folders cannot be read here.")
+        from_host, started.layer = ChangeTracker(started), None
+        inside = ChangeTracker(started)
+        assert from_host.scan() == {}
+        started.run(LAYERED_MESS, timeout_sec=30)
+        found = from_host.scan()
+        # Inside, the old link leads the look at the untouched container into /etc.
+        assert found == {path: each for path, each in inside.scan().items() if path in found or "/link/" not in path}
+        assert found["/d/open"].after.size == 8 and {"/d/a/b/c", "/d/file/x", "/d/hidden/new", "/app"} <= found.keys()
+        assert from_host.image_files.texts({"/d/hidden/new": found["/d/hidden/new"].before}) == {"/d/hidden/new": "1\n"}

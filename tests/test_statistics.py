@@ -11,7 +11,7 @@ from replay.analysis.significance import sign_flip
 
 
 def rows(agent, kind, outcomes, **columns):
-    """`outcomes` has a string for each task: `1` and `0` are rewards, `e` an error, `t` tampered, `|` another failure."""
+    """A string for each task: `1` and `0` are rewards, `e` an error, `t` tampered, `|` a new failure."""
     usual = dict.fromkeys(Row._fields) | {"agent": agent, "kind": kind, "usd": 0.5} | columns
     return [
         Row(
