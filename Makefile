@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install engine base demo test lint models models-stop
+.PHONY: help install engine base demo test bench lint models models-stop
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -26,6 +26,9 @@ demo: base ## Replay the bundled failures and recover with the baselines
 
 test: base ## Run the tests against the real engine
 	$(BIN)/pytest -n 3
+
+bench: base ## Measure the harness beside plain Docker, and beside Harbor if it is installed; ONLY='replay rank' picks
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
 lint: install ## Check style, types and import layers
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from sandboxes.base import BASE_IMAGE, ensure_base_image
 from sandboxes.dockerfile import Dockerfile, translate
 from sandboxes.engine import Engine
 from sandboxes.errors import BuildFailed
-from sandboxes.images import build_by_content, pull_if_missing
+from sandboxes.images import build_by_content, image_id, pull_if_missing
 from sandboxes.sandbox import Upload
 
 _BUNDLE = "/etc/ssl/replay-bundle.pem"
@@ -55,6 +55,13 @@ def _starting_image(engine: Engine, host: HostOptions, name: str) -> str:
 
 def task_image(engine: Engine, task: Task) -> str:
     """The id of the task's image, which is built or pulled when first needed."""
+    key = task.path, task.digest, task.image_folder, task.config.environment.docker_image, task.host
+    if not ((known := engine.known_images.get(key)) and image_id(engine, known)):
+        known = engine.known_images[key] = _make_image(engine, task)
+    return known
+
+
+def _make_image(engine: Engine, task: Task) -> str:
     config, path = task.config.environment, task.dockerfile
     starting_image = partial(_starting_image, engine, task.host)
     try:

@@ -15,6 +15,7 @@ from replay.errors import BadInput
 from replay.importers import read_trajectory
 from replay.task import HostOptions, Task, load_task
 from replay.tasksets.checkouts import made_once
+from replay.tasksets.packing import pack_task, unpack_task
 from replay.textfiles import invalid, read_json, write_atomically
 from replay.trajectory import Trajectory
 
@@ -77,23 +78,13 @@ def _actions_digest(trajectory: Trajectory) -> str:
     return hashlib.sha256(ascii(actions).encode()).hexdigest()[:16]
 
 
-def _copy_task(source: Path, target: Path) -> None:
-    """Links out of the task become files. Others stay links, as a build takes them for links."""
-    for name in ("task.toml", "instruction.md", "trajectory.json"):
-        if (source / name).is_file():
-            shutil.copy(source / name, target / name)
-    for part in (source / name for name in ("environment", "tests", "solution")):
-        if not part.is_dir():
-            continue
-        shutil.copytree(part, target / part.name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-        for path in part.rglob("*"):
-            copy = target / path.relative_to(source)
-            if path.name == ".git":
-                raise BadInput(f"{path}: git cannot commit a repository inside another. Pack it into an archive.")
-            is_built = part.name == "environment" and path.name != "Dockerfile" and (part / "Dockerfile").exists()
-            if path.is_symlink() and path.is_file() and not (is_built or path.resolve().is_relative_to(source)):
-                copy.unlink()
-                shutil.copy(path, copy)
+def _copy_task(task: Task, folder: Path) -> None:
+    packed = pack_task(task)
+    if inner := next((file.name for file in packed if file.name.endswith("/.git")), None):
+        raise BadInput(f"{task.path / inner}: git cannot commit a repository inside another. Pack it into an archive.")
+    unpack_task(packed, folder)
+    if load_task(folder).digest != task.digest:
+        raise BadInput(f"{task.path}: a link in it leads out of the task. Replace it with its file.")
 
 
 class Suite:
@@ -132,9 +123,7 @@ class Suite:
                     write_atomically(self.folder / file, text)
             with made_once(self._task_folder(entry)) as made:
                 if made:
-                    _copy_task(task.path, made)
-                    if load_task(made).digest != task.digest:
-                        raise BadInput(f"{task.path}: a link in it leads out of the task. Replace it with its file.")
+                    _copy_task(task, made)
             write_atomically(self._log(entry), atif.chunks(trajectory))
         except OSError as error:
             raise BadInput(f"{self.folder}: cannot be written ({error}). Choose another folder.") from error

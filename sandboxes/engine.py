@@ -1,8 +1,6 @@
 """The connection to Docker, and the containers that it owns."""
 
-import os
 import secrets
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -17,11 +15,12 @@ import requests
 import urllib3
 
 from sandboxes.errors import EngineUnavailable, SandboxError
+from sandboxes.owners import owner_labels
 
 # Labels are inherited through images, so a label alone proves nothing. A container is ours if this one holds its name.
 NAME_LABEL = "recovery-replay.container"
-OWNER_LABEL = "recovery-replay.owner"
 IMAGE_LABEL = "recovery-replay.image"
+SCOPE_LABEL = "recovery-replay.scope"
 
 _OLDEST_API = (1, 41)
 _TIMEOUT_SEC = 120
@@ -60,6 +59,10 @@ class Engine:
     def __init__(self) -> None:
         self.api = _connect(_TIMEOUT_SEC)
         self.closed = False
+        self.scope = ""
+        """Marks the snapshots, so that whoever keeps the list of them can find those that it lacks."""
+        self.known_images: dict[object, str] = {}
+        """For callers to remember what they have built."""
         self._containers: set[str] = set()
         self._discarded: list[Future[None]] = []
         self._creating = 0
@@ -76,9 +79,18 @@ class Engine:
         with docker_errors("describe itself"):
             return dict(self.api.info())
 
+    def check_answers(self) -> None:
+        """Raise EngineUnavailable if the engine has gone."""
+        try:
+            self.api.ping()
+        except _FAULTS as error:
+            raise EngineUnavailable(
+                "The Docker engine has gone. Finished trials are stored: start it, and the same command goes on."
+            ) from error
+
     def create_container(self, image: str, **options: Any) -> str:
         name = f"replay-{secrets.token_hex(6)}"
-        labels = {NAME_LABEL: name, OWNER_LABEL: f"{socket.gethostname()}:{os.getpid()}"}
+        labels = {NAME_LABEL: name} | owner_labels()
         with self._changed:
             if self.closed:
                 raise SandboxError("The run was stopped.")

@@ -12,20 +12,23 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import docker.errors
 from docker.utils import build as docker_build
 
 from sandboxes.dockerfile import Dockerfile
-from sandboxes.engine import IMAGE_LABEL, NAME_LABEL, OWNER_LABEL, Engine, docker_errors
+from sandboxes.engine import IMAGE_LABEL, NAME_LABEL, SCOPE_LABEL, Engine, docker_errors
 from sandboxes.errors import BuildFailed, SandboxError
+from sandboxes.owners import owner_labels
 from sandboxes.sandbox import Sandbox, Upload
 
 BUILT_REPOSITORY = "replay-task"
 SNAPSHOT_REPOSITORY = "replay-wreckage"
 
 _GENERATED_DOCKERFILE = ".replay.Dockerfile"
+# Docker refuses a 126th layer, and some storage drivers fail a little earlier.
+_MAX_LAYERS = 120
 _building: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -143,11 +146,28 @@ def build_by_content(
     return pull_if_missing(engine, tag)
 
 
+def _describe(engine: Engine, image: str) -> dict[str, Any]:
+    with docker_errors(f"look at image {image}"):
+        return dict(engine.api.inspect_image(image))
+
+
+def has_room_for_layer(sandbox: Sandbox) -> bool:
+    return len(_describe(sandbox.engine, sandbox.spec.image)["RootFS"].get("Layers") or ()) < _MAX_LAYERS
+
+
+def added_bytes(sandbox: Sandbox, image: str) -> int:
+    """What a snapshot holds beyond the container's image."""
+    return max(0, int(_describe(sandbox.engine, image)["Size"] - _describe(sandbox.engine, sandbox.spec.image)["Size"]))
+
+
 def snapshot(sandbox: Sandbox) -> str:
-    """Save the container's files as an image, and return its name. Processes and mounts are not in it."""
+    """Save the container's files as an image, and return its name. Processes and mounts are not in it.
+
+    It is one layer on top of the container's image.
+    """
     tag = secrets.token_hex(12)
     name = f"{SNAPSHOT_REPOSITORY}:{tag}"
-    labels = {IMAGE_LABEL: name, NAME_LABEL: "", OWNER_LABEL: ""}
+    labels = {IMAGE_LABEL: name, NAME_LABEL: "", SCOPE_LABEL: sandbox.engine.scope} | owner_labels()
     with docker_errors("save the container as an image"):
         sandbox.engine.patient_api.commit(sandbox.name, SNAPSHOT_REPOSITORY, tag, conf={"Labels": labels})
     return name

@@ -1,22 +1,9 @@
 """Finding and removing the containers and images that this package made."""
 
-import os
-import socket
-
 from sandboxes.base import BASE_IMAGE, ROOT_IMAGE
-from sandboxes.engine import IMAGE_LABEL, NAME_LABEL, OWNER_LABEL, Engine, docker_errors
+from sandboxes.engine import IMAGE_LABEL, NAME_LABEL, SCOPE_LABEL, Engine, docker_errors
 from sandboxes.images import BUILT_REPOSITORY, SNAPSHOT_REPOSITORY, remove_image
-
-
-def _owner_is_gone(owner: str) -> bool:
-    host, _, pid = owner.rpartition(":")
-    if host != socket.gethostname() or not pid.isdigit():
-        return False
-    try:
-        os.kill(int(pid), 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False
+from sandboxes.owners import owner_is_gone
 
 
 def orphaned_containers(engine: Engine) -> list[str]:
@@ -26,8 +13,18 @@ def orphaned_containers(engine: Engine) -> list[str]:
     return [
         labels[NAME_LABEL]
         for container in containers
-        if f"/{(labels := container['Labels'])[NAME_LABEL]}" in container["Names"]
-        and _owner_is_gone(labels.get(OWNER_LABEL, ""))
+        if f"/{(labels := container['Labels'])[NAME_LABEL]}" in container["Names"] and owner_is_gone(labels)
+    ]
+
+
+def orphaned_snapshots(engine: Engine) -> list[str]:
+    """Those of the engine's scope whose maker has ended."""
+    with docker_errors("list images"):
+        images = engine.api.images(filters={"label": f"{SCOPE_LABEL}={engine.scope}"})
+    return [
+        name
+        for image in images
+        if (name := image["Labels"][IMAGE_LABEL]) in (image["RepoTags"] or ()) and owner_is_gone(image["Labels"])
     ]
 
 

@@ -14,8 +14,9 @@ from builders import replay_json, write_task
 
 from replay.environment import task_image
 from replay.task import load_task
-from sandboxes.engine import NAME_LABEL, OWNER_LABEL, Engine
+from sandboxes.engine import NAME_LABEL, Engine
 from sandboxes.errors import EngineUnavailable
+from sandboxes.owners import OWNER_LABEL
 
 
 @pytest.fixture

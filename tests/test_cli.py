@@ -11,7 +11,7 @@ from builders import REPLAY, replay, replay_json, write_log, write_task
 from scripted_model import bash, fails, says
 
 from replay import api, bundled
-from sandboxes.engine import OWNER_LABEL
+from sandboxes.owners import OWNER_LABEL
 
 
 def containers_of(engine, process):

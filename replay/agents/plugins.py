@@ -20,6 +20,8 @@ from sandboxes.errors import SandboxError
 from sandboxes.shell_state import write_scratch
 
 _MAX_VARIABLE_CHARS = 30_000
+PROVIDED_CLASSES: dict[str, Any] = {}
+"""By reference, the classes that came from another machine."""
 
 
 @cache
@@ -56,7 +58,7 @@ class ClassAgent:
     def run(self, episode: Episode) -> StopReason:
         episode.say("user", episode.prompt)
         try:
-            result = load_class(self._reference)().run(episode)
+            result = (PROVIDED_CLASSES.get(self._reference) or load_class(self._reference))().run(episode)
             reason: StopReason = asyncio.run(result) if asyncio.iscoroutine(result) else result
         except TimeUp:
             return "time"

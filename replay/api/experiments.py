@@ -15,13 +15,12 @@ from replay.api.planning import Modes, check_agents, plan, refusals
 from replay.api.rankings import SOURCE_RUN, rank
 from replay.api.rollbacks import ORACLE, check_probe, find_starts
 from replay.api.running import RunReport, open_run
-from replay.api.settings import DEFAULTS, Settings
+from replay.api.settings import DEFAULTS, Settings, open_executor
 from replay.errors import BadInput
 from replay.store import Store, TrialRecord
 from replay.task import Task
 from replay.tasksets import load_set
 from replay.trials.spec import Recovery, storable
-from sandboxes.engine import Engine
 
 
 class TrialCounts(BaseModel):
@@ -96,12 +95,12 @@ def experiment(
     name = settings.run.name and f"{settings.run.name}-failures"
     source_settings = replace(settings, run=replace(settings.run, name=name))
     arguments = sorted(spec.slot for spec in weak_specs), comparison
-    with Engine() as engine, open_run(store, SOURCE_RUN, arguments, source_settings, budget) as source:
-        report.weak = source.execute(engine, weak_specs)
+    with open_executor(settings) as executor, open_run(store, SOURCE_RUN, arguments, source_settings, budget) as source:
+        report.weak = source.execute(executor, weak_specs)
         ids = _first_failures(report.weak.trials, per_task)
         if ids and source.is_complete:
             failures, unloaded = choose_failures(store, ids, None, settings)
-            starts = find_starts(store, engine, failures, modes, probe, settings, budget)
+            starts = find_starts(store, executor, failures, modes, probe, settings, budget)
             by_task: dict[Path, list[tuple[Task, Recovery | None]]] = {}
             for task, recovery in starts.recoveries:
                 by_task.setdefault(task.path, [(task, None)]).append((task, recovery))
@@ -109,7 +108,7 @@ def experiment(
             # Whole tasks come first, and then more attempts, so that a run which stops early can still be ranked.
             specs.sort(key=lambda spec: spec.attempt)
             with open_run(store, "experiment", source.id, settings, budget, continues=True) as run:
-                compared = run.execute(engine, specs, [*unloaded, *starts.skipped, *unplanned])
+                compared = run.execute(executor, specs, [*unloaded, *starts.skipped, *unplanned])
             report.compared = compared.model_copy(update={"failures": starts.verdicts})
             source.is_complete = run.is_complete
     report.usd = None if budget.is_blind else budget.spent_usd

@@ -9,14 +9,14 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from replay.api.failures import Failure, Skip, choose_failures, replay_all
-from replay.api.settings import DEFAULTS, Settings, run_stage
+from replay.api.settings import DEFAULTS, Settings, local_site, run_stage
 from replay.errors import BadInput, ReplayError
+from replay.executors import Threads
 from replay.exporters import harbor_task, results
 from replay.reproduce.wreckage import Wreckage
 from replay.store import FailureRecord, Store, TrialRecord
 from replay.tasksets.checkouts import made_once
 from replay.textfiles import write_atomically
-from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError
 
 Format = Literal["atif", "csv", "jsonl", "harbor"]
@@ -56,7 +56,7 @@ def _export_tasks(store: Store, references: Sequence[str], output: Path, force: 
                 if made is None:
                     return Skip.of(failure, f"{folder} exists already, and was left as it is")
                 harbor_task.write_task(
-                    engine, failure.task, failure.id, failure.trajectory, wreckage, settings.network, made
+                    site.engine, failure.task, failure.id, failure.trajectory, wreckage, settings.network, made
                 )
         except (ValueError, SandboxError, ReplayError) as error:
             return Skip.of(failure, str(error), fault=not isinstance(error, ValueError))
@@ -65,8 +65,8 @@ def _export_tasks(store: Store, references: Sequence[str], output: Path, force: 
     def keep(_: object, result: Path | Skip) -> None:
         skipped.append(result) if isinstance(result, Skip) else paths.append(result)
 
-    with Engine() as engine:
-        replayed, faults = replay_all(store, engine, chosen, settings)
+    with local_site(settings) as site:
+        replayed, faults = replay_all(store, Threads(site, settings.workers), chosen, settings)
         run_stage(settings, "Exporting", [(failure, wreckage) for failure, wreckage, _ in replayed], write, keep)
     return Exported(format="harbor", paths=sorted(paths), skipped=skipped + faults)
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from replay import bundled
-from replay.api.settings import DEFAULTS, Settings, run_stage
+from replay.api.settings import DEFAULTS, Settings, run_jobs, run_stage
 from replay.environment import Network, find_download
 from replay.errors import BadInput
+from replay.executors import Executor
 from replay.importers import read_one, read_trajectory, remap
 from replay.reproduce.cache import WreckageCache
 from replay.reproduce.fidelity import Difference, Fidelity
@@ -19,6 +20,7 @@ from replay.store import FailureRecord, Store
 from replay.task import Task, Unsupported, load_task
 from replay.tasksets import open_task, task_folders
 from replay.trajectory import Trajectory
+from replay.trials.jobs import ReplayJob
 from sandboxes.attach import attach
 from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError
@@ -140,28 +142,24 @@ def choose_failures(
 
 
 def replay_all(
-    store: Store, engine: Engine, failures: Sequence[Failure], settings: Settings
+    store: Store, executor: Executor, failures: Sequence[Failure], settings: Settings
 ) -> tuple[list[tuple[Failure, Wreckage, bool]], list[Skip]]:
     """Each failure with its wreckage and whether that was cached, and those on which Docker failed."""
-    cache = WreckageCache(store.cache_folder, engine, settings.network)
     wreckages: dict[str, tuple[Wreckage, bool]] = {}
     faults = []
 
-    def replay(failure: Failure) -> tuple[Wreckage, bool] | SandboxError:
-        warn_if_offline(failure, settings.network)
-        try:
-            return cache.get(failure.task, failure.trajectory)
-        except SandboxError as error:
-            return error
-
-    def keep(failure: Failure, result: tuple[Wreckage, bool] | SandboxError) -> None:
+    def keep(at: int, result: tuple[Wreckage, bool] | SandboxError) -> None:
         if isinstance(result, SandboxError):
-            faults.append(Skip.of(failure, str(result), fault=True))
+            faults.append(Skip.of(failures[at], str(result), fault=True))
         else:
-            store.set_wreckage(failure.id, result[0])
-            wreckages[failure.id] = result
+            store.set_wreckage(failures[at].id, result[0])
+            wreckages[failures[at].id] = result
 
-    run_stage(settings, "Replaying", failures, replay, keep)
+    for failure in failures:
+        warn_if_offline(failure, settings.network)
+    run_jobs(
+        settings, executor, "Replaying", [ReplayJob(each.task, each.id, each.trajectory) for each in failures], keep
+    )
     return [(each, *wreckages[each.id]) for each in failures if each.id in wreckages], faults
 
 
@@ -210,7 +208,7 @@ def reproduce(
         found.append(describe(loaded, result[0], cached=result[1]))
 
     with Engine() as engine:
-        cache = WreckageCache(store.cache_folder, engine, settings.network)
+        cache = WreckageCache(settings.cache_folder, engine, settings.network, settings.cache_bytes)
         run_stage(settings, "Replaying", [loaded], lambda job: cache.get(job.task, job.trajectory, fresh=fresh), keep)
     return found[0]
 
@@ -230,7 +228,7 @@ def open_shell(
     if at is not None and not 0 <= at <= count:
         raise BadInput(f"--at {at}: {loaded.id} has {count} actions. Choose from 0 to {count}.")
     with Engine() as engine:
-        cache = WreckageCache(store.cache_folder, engine, settings.network)
+        cache = WreckageCache(settings.cache_folder, engine, settings.network, settings.cache_bytes)
         cached = cache.find(loaded.task, loaded.trajectory)
         with enter_wreckage(engine, loaded.task, loaded.trajectory, settings.network, cached, at) as scene:
             log.info(

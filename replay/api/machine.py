@@ -90,6 +90,6 @@ def clean(*, base: bool = False, settings: Settings = DEFAULTS) -> Cleaned:
         for name in containers:
             engine.remove_container(name)
         images = remove_images(engine, base=base)
-    for entry in (settings.home / "cache").glob(f"{'[0-9a-f]' * 24}.json"):
+    for entry in settings.cache_folder.glob(f"{'[0-9a-f]' * 24}.[ju]s*"):
         entry.unlink(missing_ok=True)
     return Cleaned(containers=containers, images=images)

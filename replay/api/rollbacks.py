@@ -8,14 +8,15 @@ from replay.agents.spec import AgentSpec
 from replay.api.budget import Budget
 from replay.api.failures import Failure, Reproduction, Skip, describe, load_failure, replay_all
 from replay.api.planning import Modes, check_agents
-from replay.api.settings import DEFAULTS, Settings, run_stage
+from replay.api.settings import DEFAULTS, Settings, open_executor, run_jobs
 from replay.errors import BadInput
+from replay.executors import Executor
 from replay.reproduce.wreckage import Wreckage
 from replay.store import Store
 from replay.task import Task
-from replay.trials.rollback import Search, search_rollback
+from replay.trials.jobs import SearchJob
+from replay.trials.rollback import Search
 from replay.trials.spec import Recovery, fingerprint, storable
-from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError
 
 ORACLE = AgentSpec("oracle")
@@ -51,7 +52,7 @@ def _lacks_probe(task: Task, probe: AgentSpec) -> str | None:
 
 def _search_all(
     store: Store,
-    engine: Engine,
+    executor: Executor,
     failures: Sequence[tuple[Failure, Wreckage]],
     probe: AgentSpec,
     settings: Settings,
@@ -67,26 +68,21 @@ def _search_all(
         return fingerprint(failure.id, failure.task.digest, effort, settings.network)
 
     found = {each.id: (stored, True) for each, _ in failures if not fresh and (stored := store.search(key(each)))}
-    jobs = [job for job in failures if job[0].id not in found]
-    workers = max(1, settings.workers // max(1, len(jobs)))
+    wanted = [
+        (each, Recovery(each.id, each.trajectory, wreckage)) for each, wreckage in failures if each.id not in found
+    ]
+    workers = max(1, settings.workers // max(1, len(wanted)))
 
-    def search(job: tuple[Failure, Wreckage]) -> Search:
-        failure, start = job[0], Recovery(job[0].id, job[0].trajectory, job[1])
-        try:
-            return search_rollback(
-                engine, failure.task, start, probe, settings.network, attempts=attempts, workers=workers
-            )
-        except SandboxError as error:
-            return Search(probe=probe.name, error=str(error))
-
-    def keep(job: tuple[Failure, Wreckage], result: Search) -> None:
-        found[job[0].id] = result, False
+    def keep(at: int, result: Search) -> None:
+        failure = wanted[at][0]
+        found[failure.id] = result, False
         for each in result.probes:
             budget.add(each.cost.usd, each.cost.turns or 0)
         if not result.error:
-            store.add_search(key(job[0]), job[0].id, result)
+            store.add_search(key(failure), failure.id, result)
 
-    run_stage(settings, "Probing", jobs, search, keep, budget.allows_more)
+    jobs = [SearchJob(each.task, start, probe, settings.network, attempts, workers) for each, start in wanted]
+    run_jobs(settings, executor, "Probing", jobs, keep, budget.allows_more)
     return found
 
 
@@ -111,8 +107,8 @@ def rollback(
         raise BadInput(f"{loaded.id}: {reason}.")
     actions = loaded.trajectory.actions
     result = Rollback(failure=loaded.id, task=loaded.task.name, actions=len(actions), probe=probe.name)
-    with Engine() as engine:
-        replayed, faults = replay_all(store, engine, [loaded], settings)
+    with open_executor(settings) as executor:
+        replayed, faults = replay_all(store, executor, [loaded], settings)
         if faults:
             raise SandboxError(faults[0].reason)
         wreckage = replayed[0][1]
@@ -120,7 +116,7 @@ def rollback(
             error = wreckage.grade.reason if wreckage.grade.status == "error" else None
             return result.model_copy(update={"exclusion": wreckage.exclusion, "error": error})
         jobs = [(loaded, wreckage)]
-        searches = _search_all(store, engine, jobs, probe, settings, Budget(None), attempts=attempts, fresh=fresh)
+        searches = _search_all(store, executor, jobs, probe, settings, Budget(None), attempts=attempts, fresh=fresh)
     search, cached = searches[loaded.id]
     culprit = actions[search.culprit - 1].summary if search.culprit else None
     return result.model_copy(update=dict(search) | {"cached": cached, "culprit_action": culprit})
@@ -128,14 +124,14 @@ def rollback(
 
 def _required(
     store: Store,
-    engine: Engine,
+    executor: Executor,
     failures: Sequence[tuple[Failure, Wreckage]],
     probe: AgentSpec,
     settings: Settings,
     budget: Budget,
 ) -> dict[str, int | Skip]:
     probed = [job for job in failures if not _lacks_probe(job[0].task, probe)]
-    searches = _search_all(store, engine, probed, probe, settings, budget)
+    searches = _search_all(store, executor, probed, probe, settings, budget)
 
     def outcome(failure: Failure) -> int | Skip:
         if failure.id not in searches:
@@ -158,7 +154,7 @@ def check_probe(tasks: Sequence[Task], modes: Modes, probe: AgentSpec, settings:
 
 def find_starts(
     store: Store,
-    engine: Engine,
+    executor: Executor,
     failures: Sequence[Failure],
     modes: Modes,
     probe: AgentSpec,
@@ -168,7 +164,7 @@ def find_starts(
     force: bool = False,
 ) -> Starts:
     """Replay the failures, and list a start for each of those that can be scored, in each mode."""
-    replayed, faults = replay_all(store, engine, failures, settings)
+    replayed, faults = replay_all(store, executor, failures, settings)
     starts, usable = Starts(skipped=faults), []
     for failure, wreckage, cached in replayed:
         starts.verdicts.append(describe(failure, wreckage, cached=cached))
@@ -176,7 +172,7 @@ def find_starts(
             starts.skipped.append(Skip.of(failure, wreckage.exclusion, fault=wreckage.grade.status == "error"))
         else:
             usable.append((failure, wreckage))
-    required = _required(store, engine, usable, probe, settings, budget) if "auto" in modes.rollbacks else {}
+    required = _required(store, executor, usable, probe, settings, budget) if "auto" in modes.rollbacks else {}
     for failure, wreckage in usable:
         count, in_place = len(failure.trajectory.actions), Recovery(failure.id, failure.trajectory, wreckage)
         named = {"auto": required.get(failure.id, 0), "all": count, "agent": 0}

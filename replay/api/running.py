@@ -11,15 +11,15 @@ from pydantic import BaseModel
 
 from replay.api.budget import Budget
 from replay.api.failures import Reproduction, Skip
-from replay.api.settings import Settings, run_stage
-from replay.errors import BadInput
-from replay.reproduce.cache import WreckageCache
+from replay.api.settings import Settings, run_jobs
+from replay.errors import BadInput, ReplayError
+from replay.executors import Executor
 from replay.store import RunRecord, Store, TrialRecord
+from replay.store.rescue import Rescue
 from replay.store.store import new_run_id
+from replay.trials.jobs import TrialJob
 from replay.trials.result import TrialResult
 from replay.trials.spec import TrialSpec, fingerprint, storable
-from replay.trials.trial import run_trial
-from sandboxes.engine import Engine
 
 log = logging.getLogger("replay")
 
@@ -44,6 +44,8 @@ class Run:
         self.id = run_id
         self._store, self._settings, self._budget = store, settings, budget
         self.is_complete = False
+        self._trials, self._rescue = self._stored(), Rescue(run_id)
+        self._warned: set[str] = set()
         for usd, turns, status in store.trial_columns(["usd", "turns", "status"], [run_id], with_replaced=True):
             self._charge(usd, turns, status)
 
@@ -67,31 +69,45 @@ class Run:
         trials = self._store.trials(run_id=self.id)
         return {slots[trial.id]: trial for trial in trials if not (repeats_errors and trial.status == "error")}
 
-    def execute(self, engine: Engine, specs: Sequence[TrialSpec], skipped: Sequence[Skip] = ()) -> RunReport:
+    def _keep(self, spec: TrialSpec, result: TrialResult) -> None:
+        self._trials[spec.slot] = self._store.add_trial(self.id, spec, result)
+        self._charge(result.cost.usd, result.cost.turns, result.status)
+        for warning in sorted({f"{spec.agent.name}: {warning}" for warning in result.warnings} - self._warned):
+            log.warning("%s", warning)
+            self._warned.add(warning)
+
+    def _run(self, executor: Executor, specs: Sequence[TrialSpec]) -> None:
+        """If the home takes no more, the trials under way still finish, and their results are set aside."""
+        faults: list[ReplayError] = []
+        rescued: list[bool] = []
+
+        def keep(at: int, result: TrialResult) -> None:
+            try:
+                self._keep(specs[at], result)
+            except ReplayError as error:
+                faults.append(error)
+                rescued.append(self._rescue.put(specs[at].slot, result))
+
+        jobs = [TrialJob(spec) for spec in specs]
+        run_jobs(self._settings, executor, "Trials", jobs, keep, lambda: not faults and self._budget.allows_more())
+        if faults:
+            raise ReplayError(
+                f"{faults[0]} Of {len(rescued)} results that it could not take, {sum(rescued)} are kept in "
+                f"{self._rescue.folder}. The same command stores them, and goes on."
+            )
+
+    def execute(self, executor: Executor, specs: Sequence[TrialSpec], skipped: Sequence[Skip] = ()) -> RunReport:
         """Run those of the trials that are not stored yet."""
         self._note_options(specs, skipped)
-        trials, slots = self._stored(), [spec.slot for spec in specs]
+        trials, slots = self._trials, [spec.slot for spec in specs]
+        for spec, slot in zip(specs, slots, strict=True):
+            if slot not in trials and (result := self._rescue.get(slot)):
+                self._keep(spec, result)
+                self._rescue.drop(slot)
         missing = [spec for spec, slot in zip(specs, slots, strict=True) if slot not in trials]
         if resumed := len(specs) - len(missing):
             log.info("Going on with run %s: %d of %d trials are stored already.", self.id, resumed, len(specs))
-        cache = WreckageCache(self._store.cache_folder, engine, self._settings.network)
-        warned: set[str] = set()
-
-        def keep(spec: TrialSpec, result: TrialResult) -> None:
-            trials[spec.slot] = self._store.add_trial(self.id, spec, result)
-            self._charge(result.cost.usd, result.cost.turns, result.status)
-            for warning in sorted({f"{spec.agent.name}: {warning}" for warning in result.warnings} - warned):
-                log.warning("%s", warning)
-                warned.add(warning)
-
-        run_stage(
-            self._settings,
-            "Trials",
-            missing,
-            lambda spec: run_trial(spec, engine, cache),
-            keep,
-            self._budget.allows_more,
-        )
+        self._run(executor, missing)
         not_run = sum(slot not in trials for slot in slots)
         self.is_complete = not not_run
         return RunReport(

@@ -13,11 +13,10 @@ from replay.api.failures import Failure, Skip, choose_failures
 from replay.api.planning import Modes, check_agents, plan, refusals
 from replay.api.rollbacks import ORACLE, Rollback, check_probe, find_starts
 from replay.api.running import RunReport, open_run
-from replay.api.settings import DEFAULTS, RunOptions, Settings
+from replay.api.settings import DEFAULTS, RunOptions, Settings, open_executor
 from replay.store import Store, TrialRecord
 from replay.tasksets import load_set
 from replay.trials.spec import storable
-from sandboxes.engine import Engine
 
 _DEMO_ROLLBACKS = 2
 
@@ -37,8 +36,8 @@ def solve(
     check_agents(agents, attempts, settings)
     specs, skipped = plan([(task, None) for task in found.tasks], agents, attempts, settings)
     slots, budget = sorted(spec.slot for spec in specs), Budget(settings.run.budget_usd)
-    with Engine() as engine, open_run(store, "solve", slots, settings, budget) as run:
-        return run.execute(engine, specs, skipped + refusals(found))
+    with open_executor(settings) as executor, open_run(store, "solve", slots, settings, budget) as run:
+        return run.execute(executor, specs, skipped + refusals(found))
 
 
 def recover_from(
@@ -60,10 +59,13 @@ def recover_from(
     check_probe([failure.task for failure in failures], modes, probe, settings)
     arguments = selection, [storable(each) for each in (*agents, probe)], attempts, modes, force
     budget = Budget(settings.run.budget_usd)
-    with Engine() as engine, open_run(store, kind, arguments, settings, budget, max_age=max_age) as run:
-        starts = find_starts(store, engine, failures, modes, probe, settings, budget, force=force)
+    with (
+        open_executor(settings) as executor,
+        open_run(store, kind, arguments, settings, budget, max_age=max_age) as run,
+    ):
+        starts = find_starts(store, executor, failures, modes, probe, settings, budget, force=force)
         specs, unplanned = plan(starts.recoveries, agents, attempts, settings)
-        report = run.execute(engine, specs, [*skipped, *starts.skipped, *unplanned])
+        report = run.execute(executor, specs, [*skipped, *starts.skipped, *unplanned])
     return report.model_copy(update={"failures": starts.verdicts})
 
 

@@ -1,17 +1,23 @@
 """What every operation needs to know."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from replay.environment import OFFLINE, Network
+from replay.errors import BadInput
+from replay.executors import Executor, Threads
 from replay.importers import NO_MAPPING, ToolMap
+from replay.reproduce.cache import DEFAULT_MAX_BYTES
 from replay.task import NO_OPTIONS, HostOptions
-from replay.trials.executor import run_parallel
+from replay.trials.jobs import Job
+from replay.trials.site import Site, open_site
+from replay.trials.threads import run_parallel
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -38,6 +44,14 @@ class Settings:
     host: HostOptions = NO_OPTIONS
     tools: ToolMap = field(default_factory=lambda: NO_MAPPING)
     run: RunOptions = RunOptions()
+    cache_bytes: int = DEFAULT_MAX_BYTES
+    executor: str = "local"
+    """Or `ray`, with which `workers` counts for each node."""
+    ray_address: str | None = None
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.home / "cache"
 
     @property
     def workspace(self) -> Path:
@@ -48,23 +62,58 @@ class Settings:
 DEFAULTS = Settings()
 
 
-def run_stage(
-    settings: Settings,
-    stage: str,
-    jobs: Sequence[Job],
-    work: Callable[[Job], Result],
-    on_result: Callable[[Job, Result], None],
-    may_start: Callable[[], bool] = lambda: True,
-) -> None:
+def _with_progress(
+    settings: Settings, stage: str, total: int, on_result: Callable[[Item, Result], None]
+) -> Callable[[Item, Result], None]:
     done = itertools.count()
 
     def report() -> None:
-        if settings.on_progress and jobs:
-            settings.on_progress(stage, next(done), len(jobs))
+        if settings.on_progress and total:
+            settings.on_progress(stage, next(done), total)
 
-    def finish(job: Job, result: Result) -> None:
-        on_result(job, result)
+    def finish(item: Item, result: Result) -> None:
+        on_result(item, result)
         report()
 
     report()
-    run_parallel(jobs, work, finish, settings.workers, may_start)
+    return finish
+
+
+def run_stage(
+    settings: Settings,
+    stage: str,
+    items: Sequence[Item],
+    work: Callable[[Item], Result],
+    on_result: Callable[[Item, Result], None],
+) -> None:
+    """On threads of this process, whatever the executor."""
+    run_parallel(items, work, _with_progress(settings, stage, len(items), on_result), settings.workers)
+
+
+def run_jobs(
+    settings: Settings,
+    executor: Executor,
+    stage: str,
+    jobs: Sequence[Job[Result]],
+    on_result: Callable[[int, Result], None],
+    may_start: Callable[[], bool] = lambda: True,
+) -> None:
+    executor.run(jobs, _with_progress(settings, stage, len(jobs), on_result), may_start)
+
+
+def local_site(settings: Settings) -> AbstractContextManager[Site]:
+    return open_site(settings.cache_folder, settings.network, settings.cache_bytes)
+
+
+@contextmanager
+def open_executor(settings: Settings) -> Iterator[Executor]:
+    if settings.executor == "ray":
+        from replay.executors.cluster import open_cluster
+
+        with open_cluster(settings.ray_address, settings.workers, settings.network, settings.cache_bytes) as cluster:
+            yield cluster
+    elif settings.executor == "local" and not settings.ray_address:
+        with local_site(settings) as site:
+            yield Threads(site, settings.workers)
+    else:
+        raise BadInput(f"--executor {settings.executor}: choose local, or ray, which --ray-address needs.")

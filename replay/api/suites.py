@@ -7,10 +7,9 @@ from pydantic import BaseModel
 
 from replay.analysis.gate import Result
 from replay.api.failures import Skip, choose_failures, replay_all
-from replay.api.settings import DEFAULTS, Settings
+from replay.api.settings import DEFAULTS, Settings, open_executor
 from replay.store import Store
 from replay.suite import BASELINE, Suite, read_baseline
-from sandboxes.engine import Engine
 
 
 class SuiteFailure(BaseModel):
@@ -49,8 +48,8 @@ def add_to_suite(
     """
     suite, store = Suite(Path(folder), create=True), Store(settings.home)
     chosen, skipped = choose_failures(store, failures, task, settings)
-    with Engine() as engine:
-        replayed, faults = replay_all(store, engine, chosen, settings)
+    with open_executor(settings) as executor:
+        replayed, faults = replay_all(store, executor, chosen, settings)
     added = []
     for failure, wreckage, _ in replayed:
         if wreckage.exclusion:

@@ -44,8 +44,8 @@ class Loading(Common):
         return replace(super().settings(), tools=read_tools())
 
 
-def _host_option(help: str, metavar: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="This machine")
+def _host_option(help: str, metavar: str, **settings: Any) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="This machine", **settings)
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Containers(Loading):
     )
     verifier_network: Annotated[bool, typer.Option(help="Give containers a network for grading alone.")] = False
     workers: Annotated[int, typer.Option("--workers", "-j", min=1, help="Trials or replays at once.")] = 4
+    cache_gb: Annotated[float, _host_option("The most that cached wreckage may take.", "GB", min=0)] = 10
     image_map: Annotated[
         list[str] | None, _host_option("Use this image where a task names that one.", "NAME=LOCAL")
     ] = None
@@ -77,7 +78,12 @@ class Containers(Loading):
         bundle = self.ca_bundle and self.ca_bundle.expanduser()
         host = HostOptions(tuple(pairs), self.build_network, bundle, tuple(self.allow_env or ()))
         return replace(
-            super().settings(), network=network, workers=self.workers, on_progress=progress.update, host=host
+            super().settings(),
+            network=network,
+            workers=self.workers,
+            on_progress=progress.update,
+            host=host,
+            cache_bytes=int(min(self.cache_gb, 1e9) * 1e9),
         )
 
 
@@ -93,11 +99,14 @@ class Runs(Containers):
     resume: Annotated[bool, _run_option("Go on with the same command's run, if that was cut short.")] = True
     retry_errors: Annotated[bool, _run_option("Repeat only the errors of that run.", "--retry-errors")] = False
     budget_usd: Annotated[float | None, _run_option("Start no trial once the run has cost this.", min=0)] = None
+    executor: Annotated[str, _run_option("Where trials run: local, or ray.")] = "local"
+    ray_address: Annotated[str | None, _run_option("The Ray cluster, as HOST:PORT or auto.", metavar="ADDRESS")] = None
 
     def settings(self) -> "Settings":
         from replay.api import RunOptions
 
-        return replace(super().settings(), run=RunOptions(self.run, self.resume, self.retry_errors, self.budget_usd))
+        run = RunOptions(self.run, self.resume, self.retry_errors, self.budget_usd)
+        return replace(super().settings(), run=run, executor=self.executor, ray_address=self.ray_address)
 
 
 @dataclass(frozen=True)

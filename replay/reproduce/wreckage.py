@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -21,7 +21,8 @@ from replay.trajectory import Trajectory
 from sandboxes.changes import ChangeTracker
 from sandboxes.command_shell import CommandShell
 from sandboxes.engine import Engine
-from sandboxes.images import image_id, remove_image, snapshot
+from sandboxes.errors import SandboxError
+from sandboxes.images import added_bytes, has_room_for_layer, image_id, remove_image, snapshot
 from sandboxes.sandbox import Sandbox
 
 # Two replays must not share a second, or what is stamped with the time would not show as volatile.
@@ -39,6 +40,9 @@ class Snapshot(BaseModel):
     shell_state: str
     effects: list[Effect]
     written: list[str]
+    size_bytes: int = 0
+    entry: str | None = None
+    """Its name in the cache."""
     upto: int | None = None
     """It is of the state after this many actions. None stands for all."""
 
@@ -102,12 +106,17 @@ def _save(sandbox: Sandbox, tracker: ChangeTracker, playback: Playback, *, with_
     changes = tracker.scan()
     if live := _live_part(sandbox, tracker, changes, playback.player):
         return live
+    if not has_room_for_layer(sandbox):
+        return "the task's image is close to Docker's limit on layers"
     image, state = snapshot(sandbox), playback.player.take_state() if with_shell else ""
     if playback.vault.holds_any(state):
         remove_image(sandbox.engine, image)
         return "its shell holds a secret, which is not stored"
     written = [path for path, change in changes.items() if change.after]
-    return Snapshot(image=image, shell_state=state, effects=list(playback.effects), written=written)
+    size_bytes = added_bytes(sandbox, image)
+    return Snapshot(
+        image=image, shell_state=state, effects=list(playback.effects), written=written, size_bytes=size_bytes
+    )
 
 
 def _replay_again(engine: Engine, task: Task, failure: Trajectory, network: Network) -> Observations:
@@ -197,7 +206,7 @@ def make_checkpoints(
         if number in wanted and not disturbs and playback.player.is_at_rest():
             found = _save(sandbox, tracker, playback, with_shell=with_shell)
             if isinstance(found, Snapshot):
-                saved[number] = found.model_copy(update={"upto": number})
+                saved[number] = found.model_copy(update={"upto": number if number < len(failure.actions) else None})
 
     is_faithful = False
     try:
@@ -230,10 +239,20 @@ def enter_wreckage(
             yield Scene(sandbox, ChangeTracker(sandbox))
         return
     saved = wreckage.snapshot if wreckage else None
-    if saved and saved.upto == upto and image_id(engine, saved.image):
-        with start_task(engine, task, network, snapshot=saved.image, hostname=failure.hostname) as sandbox:
-            yield Scene(sandbox, ChangeTracker(sandbox), saved.shell_state, None, (*saved.effects,), (*saved.written,))
-        return
+    if saved and saved.upto == upto:
+        with ExitStack() as held:
+            try:
+                starting = start_task(engine, task, network, snapshot=saved.image, hostname=failure.hostname)
+                sandbox = held.enter_context(starting)
+            except SandboxError:
+                # Any process may drop it from the cache, up to the moment at which a container holds it.
+                if image_id(engine, saved.image):
+                    raise
+            else:
+                yield Scene(
+                    sandbox, ChangeTracker(sandbox), saved.shell_state, None, (*saved.effects,), (*saved.written,)
+                )
+                return
     failure = _with_fresh_shells(failure) if wreckage and wreckage.fresh_shells else failure
     missed: Observations | None = None
     for _ in range(_ATTEMPTS):

@@ -1,6 +1,7 @@
 """Reading and writing a home."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -54,13 +55,14 @@ def make_home(home: Path) -> None:
 class Store:
     def __init__(self, home: Path) -> None:
         self.home = home
-        self.cache_folder = home / "cache"
         self.path = home / "replay.db"
         try:
             make_home(home)
             self._database = open_database(self.path)
         except (OSError, sa.exc.DatabaseError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", error)
+            if re.search("No space left|disk is full|quota exceeded", str(cause)):
+                raise ReplayError(f"{home}: the disk is full ({cause}). Free some space.") from error
             raise BadInput(f"{self.path}: cannot be opened ({cause}). Repair it, or pass another --home.") from error
 
     @contextmanager
@@ -71,7 +73,7 @@ class Store:
         except (OSError, sa.exc.DatabaseError) as error:
             cause = getattr(error, "orig", error)
             raise ReplayError(
-                f"{self.home}: the store failed ({cause}). Check the disk and its permissions."
+                f"{self.home}: the store failed ({cause}). Check the disk's free space and its permissions."
             ) from error
 
     def lock_path(self, name: str) -> Path:

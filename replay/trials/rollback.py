@@ -11,9 +11,9 @@ from replay.environment import Network
 from replay.reproduce.state_changes import state_changes
 from replay.reproduce.wreckage import Snapshot, make_checkpoints
 from replay.task import Task
-from replay.trials.executor import run_parallel
 from replay.trials.result import Cost
 from replay.trials.spec import Recovery, TrialSpec
+from replay.trials.threads import run_parallel
 from replay.trials.trial import run_trial
 from sandboxes.engine import Engine
 from sandboxes.errors import SandboxError

@@ -29,7 +29,7 @@ class Stage:
         if recovery:
             wreckage = recovery.wreckage
             if self._cache:
-                wreckage = self._cache.rolled_back(task, recovery.failure, wreckage, upto)
+                wreckage = self._cache.at(task, recovery.failure, wreckage, upto)
             entering = enter_wreckage(self._engine, task, recovery.failure, network, wreckage, upto)
             self.scene = self._cleanup.enter_context(entering)
         else:

@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
@@ -54,3 +55,9 @@ def run_parallel(
     finally:
         with handing_over:
             stopped.set()
+
+
+def uninterrupted(function: Callable[..., object], *arguments: object) -> None:
+    """Call it on another thread, where Ctrl-C cannot cut it short."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(function, *arguments).result()

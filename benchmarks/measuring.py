@@ -1,0 +1,60 @@
+"""Timing, and the table's rows."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from statistics import median
+
+from sandboxes.own_layer import OFF_SWITCH
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    ours: float
+    beside: float
+    unit: str = "s"
+    at_most: float | None = None
+    """The target for `ours` over `beside`."""
+
+    def __str__(self) -> str:
+        ratio, beside = (
+            (f"{self.ours / self.beside:.2f}", f"{self.beside:.3g} {self.unit}") if self.beside else ("", "")
+        )
+        target = "" if self.at_most is None else f"≤ {self.at_most:g}" if self.beside else "0"
+        verdict = "" if self.at_most is None else "met" if self.ours <= self.at_most * self.beside else "MISSED"
+        return f"| {self.name} | {self.ours:.3g} {self.unit} | {beside} | {ratio} | {target} | {verdict} |"
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def medians(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
+    """They take turns, so that a change in the machine's load hits all alike. A first round warms up."""
+    return [
+        median(seconds[1:]) for seconds in zip(*([each() for each in measures] for _ in range(rounds + 1)), strict=True)
+    ]
+
+
+def process_sec(command: Sequence[object]) -> float:
+    return timed(lambda: subprocess.run([*map(str, command)], check=True, capture_output=True))
+
+
+def docker_run_sec(image: str, script: str) -> float:
+    return process_sec(["docker", "run", "--rm", "--network=none", "--workdir=/app", image, "bash", "-c", script])
+
+
+@contextmanager
+def without_host_reads() -> Iterator[None]:
+    """As for a user who is not root, or whose engine is remote."""
+    os.environ[OFF_SWITCH] = "1"
+    try:
+        yield
+    finally:
+        del os.environ[OFF_SWITCH]

@@ -1,0 +1,80 @@
+"""How the rollback search and the ranking grow with their input."""
+
+import os
+import random
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import sqlalchemy as sa
+from builders import REPLAY, write_task
+
+from benchmarks.failures import recorded
+from benchmarks.measuring import Figure, medians
+from replay import api
+from replay.store import Store
+from replay.store.database import open_database
+from replay.store.tables import FailureRow, TrialRow
+from sandboxes.engine import Engine
+
+_CULPRIT = 20
+
+
+def _search_sec(task: Path, changing: int) -> float:
+    """Of 200 actions, the culprit and `changing` later ones change a file."""
+    later = [f"echo {n} >> notes" if n % (180 // changing) == 0 else "true" for n in range(180)]
+    log = recorded(task, ["true"] * (_CULPRIT - 1) + ["rm data", *later])
+    api.reproduce(log, task=task)
+    began = time.perf_counter()
+    if (found := api.rollback(log, task=task, settings=api.Settings(workers=2))).culprit != _CULPRIT:
+        raise SystemExit(f"The search went wrong: {found}")
+    return time.perf_counter() - began
+
+
+def rollback_growth(_: Engine) -> Iterator[Figure]:
+    task = write_task("[ -s done ]", solution="cp data done", files={"environment/data": "rows\n"})
+    name = "Required rollback of 200 actions: 60 that change state, beside 15 (their square would give 16)"
+    yield Figure(name, _search_sec(task, 60), _search_sec(task, 15), at_most=4.4)
+
+
+def _fill(home: Path, count: int) -> None:
+    """Five agents with two attempts, clean and in four contexts, on as many tasks as that takes."""
+    store, chance = Store(home), random.Random(0)
+    run = store.add_run("recover", {})
+    texts = dict.fromkeys(["task", "task_path", "task_digest", "trajectory_id", "agent", "origin"], "x")
+    usual = {"run_id": run, "task": "t", "attempt": 1, "status": "scored", "tests": {}, "verifier_output": "." * 1000}
+    usual |= {"undone_actions": [], "warnings": [], "input_tokens": 900, "output_tokens": 90, "usd": 0.01}
+    with open_database(store.path).begin() as connection:
+        for task in range(count // 50):
+            connection.execute(sa.insert(FailureRow), texts | {"id": f"f{task}", "actions": 1})
+            rows = [
+                usual
+                | {"id": f"{task} {agent} {context} {attempt}", "agent": f"m{agent}", "task_digest": str(task)}
+                | {"kind": "recovery" if context else "clean", "context": context, "rollback": context and "0"}
+                | {"failure_id": context and f"f{task}", "reward": float(chance.random() < 0.3 + agent / 10)}
+                for agent in range(5)
+                for context in (None, "full", "summary", "pruned", "none")
+                for attempt in range(2)
+            ]
+            connection.execute(sa.insert(TrialRow), rows)
+
+
+def rank_growth(_: Engine) -> Iterator[Figure]:
+    peaks_mb = []
+
+    def rank_sec(home: Path) -> float:
+        began = time.perf_counter()
+        process = subprocess.Popen([*REPLAY, "rank", "--json", "--home", home], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit("`replay rank` failed.")
+        peaks_mb.append(usage.ru_maxrss / 1024)
+        return time.perf_counter() - began
+
+    for count in (100_000, 10_000):
+        _fill(Path(str(count)), count)
+    seconds = medians(partial(rank_sec, Path("100000")), partial(rank_sec, Path("10000")), rounds=1)
+    yield Figure("`rank` over 100,000 trials, beside 10,000", *seconds, at_most=12)
+    yield Figure("Its peak memory, beside the limit", max(peaks_mb), 500, "MB", at_most=1)

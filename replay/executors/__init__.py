@@ -1,0 +1,32 @@
+"""Where jobs run: on threads of this process, or on the nodes of a Ray cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from replay.trials.jobs import Job
+from replay.trials.site import Site
+from replay.trials.threads import run_parallel
+
+Result = TypeVar("Result")
+
+
+class Executor(Protocol):
+    def run(
+        self, jobs: Sequence[Job[Result]], on_result: Callable[[int, Result], None], may_start: Callable[[], bool]
+    ) -> None:
+        """Hand each job's index and result to `on_result`, in this process, once, and one at a time.
+
+        Jobs are passed over while `may_start` says no.
+        """
+
+
+@dataclass(frozen=True)
+class Threads:
+    site: Site
+    workers: int
+
+    def run(
+        self, jobs: Sequence[Job[Result]], on_result: Callable[[int, Result], None], may_start: Callable[[], bool]
+    ) -> None:
+        run_parallel(range(len(jobs)), lambda at: jobs[at].run(self.site), on_result, self.workers, may_start)

@@ -1,0 +1,112 @@
+"""The work that an executor hands out. A job can be pickled, and touches no database."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+from replay.agents.spec import AgentSpec
+from replay.environment import Network
+from replay.reproduce.wreckage import Wreckage
+from replay.task import Task
+from replay.trajectory import Trajectory
+from replay.trials.result import TrialResult
+from replay.trials.rollback import Search, search_rollback
+from replay.trials.site import Site
+from replay.trials.spec import Recovery, TrialSpec
+from replay.trials.trial import run_trial
+from sandboxes.errors import SandboxError
+
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Job(Protocol[Result_co]):
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def failure_id(self) -> str | None:
+        """Jobs of one failure belong where its wreckage is."""
+
+    @property
+    def agent(self) -> AgentSpec | None: ...
+
+    def with_task(self, task: Task) -> "Job[Result_co]":
+        """The same job on another copy of its task."""
+
+    def run(self, site: Site) -> Result_co:
+        """Raises EngineUnavailable if the engine has gone, so that this is not taken for the job's own fault."""
+
+
+@dataclass(frozen=True)
+class ReplayJob:
+    task: Task
+    failure_id: str
+    failure: Trajectory
+    agent: None = None
+
+    def with_task(self, task: Task) -> "ReplayJob":
+        return replace(self, task=task)
+
+    def run(self, site: Site) -> tuple[Wreckage, bool] | SandboxError:
+        try:
+            return site.cache.get(self.task, self.failure)
+        except SandboxError as error:
+            site.engine.check_answers()
+            return error
+
+
+@dataclass(frozen=True)
+class SearchJob:
+    task: Task
+    start: Recovery
+    agent: AgentSpec
+    network: Network
+    attempts: int
+    workers: int
+
+    @property
+    def failure_id(self) -> str:
+        return self.start.failure_id
+
+    def with_task(self, task: Task) -> "SearchJob":
+        return replace(self, task=task)
+
+    def run(self, site: Site) -> Search:
+        try:
+            return search_rollback(
+                site.engine,
+                self.task,
+                self.start,
+                self.agent,
+                self.network,
+                attempts=self.attempts,
+                workers=self.workers,
+            )
+        except SandboxError as error:
+            site.engine.check_answers()
+            return Search(probe=self.agent.name, error=str(error))
+
+
+@dataclass(frozen=True)
+class TrialJob:
+    spec: TrialSpec
+
+    @property
+    def task(self) -> Task:
+        return self.spec.task
+
+    @property
+    def failure_id(self) -> str | None:
+        return self.spec.recovery.failure_id if self.spec.recovery else None
+
+    @property
+    def agent(self) -> AgentSpec:
+        return self.spec.agent
+
+    def with_task(self, task: Task) -> "TrialJob":
+        return TrialJob(replace(self.spec, task=task))
+
+    def run(self, site: Site) -> TrialResult:
+        result = run_trial(self.spec, site.engine, site.cache)
+        if result.status == "error":
+            site.engine.check_answers()
+        return result

@@ -1,0 +1,38 @@
+"""A machine that runs jobs: its engine, and the wreckage that it has."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from replay.environment import Network
+from replay.reproduce.cache import WreckageCache
+from sandboxes.engine import Engine
+from sandboxes.errors import SandboxError
+from sandboxes.leftovers import orphaned_containers
+
+
+@dataclass(frozen=True)
+class Site:
+    engine: Engine
+    cache: WreckageCache
+
+    def tidy(self) -> None:
+        """Remove what killed runs left behind. Trials do not depend on it."""
+        with suppress(SandboxError):
+            for name in orphaned_containers(self.engine):
+                self.engine.discard_container(name)
+            self.engine.await_removals()
+            self.cache.sweep()
+
+
+@contextmanager
+def open_site(cache_folder: Path, network: Network, cache_bytes: int) -> Iterator[Site]:
+    with Engine() as engine:
+        site = Site(engine, WreckageCache(cache_folder, engine, network, cache_bytes))
+        site.tidy()
+        yield site
+        # Again, as the engine may still have been creating a container for a run that was just killed.
+        site.tidy()
+        with suppress(SandboxError):
+            site.cache.trim()
