@@ -12,6 +12,7 @@ install: $(INSTALLED) ## Make .venv and install the package with its development
 $(INSTALLED): pyproject.toml constraints.txt
 	@scripts/setup-venv.sh
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	@$(BIN)/python -m compileall -q replay sandboxes
 	@touch $@
 
 engine: install ## Check that a Docker engine answers; on Debian or Ubuntu, install and start one if not
@@ -28,6 +29,7 @@ test: base ## Run the tests against the real engine
 	$(BIN)/pytest -n 3
 
 bench: base ## Measure the harness beside plain Docker, and beside Harbor if it is installed; ONLY='replay rank' picks
+	@$(BIN)/python -m compileall -q replay sandboxes
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
 lint: install ## Check style, types and import layers

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import logs
 from builders import solve_once, terminus_document, write_json
-from scripted_model import ScriptedModel
 
 from replay import api
 
@@ -14,11 +13,18 @@ def trivial(count: int) -> list[str]:
     return [f"echo line {number} >> notes" for number in range(count)]
 
 
+class Scripted:
+    commands: Sequence[str] = ()
+
+    def run(self, episode: api.Episode) -> None:
+        for command in self.commands:
+            episode.run(command)
+
+
 def recorded(task: Path, commands: Sequence[str]) -> Path:
-    """Our own recording of a scripted model. Its manifest makes the replay compare files too."""
-    with ScriptedModel() as server:
-        agent = server.in_order(*commands, limits=api.Limits(max_turns=len(commands) + 1))
-        return Path(solve_once(task, agent, api.Settings()).trajectory)
+    """Our own recording. Its manifest makes the replay compare files too."""
+    Scripted.commands = commands
+    return Path(solve_once(task, api.AgentSpec(f"{__name__}:Scripted"), api.Settings()).trajectory)
 
 
 def typed(_: Path, commands: Sequence[str]) -> Path:

@@ -70,6 +70,9 @@ class Masks:
     def lines(self, lines: list[str]) -> list[str]:
         masked = []
         for line, following in zip(lines, [*lines[1:], ""], strict=False):
+            if not line:
+                masked.append("")
+                continue
             text = " ".join(line.replace("\ufffd", "").split())
             if _BLOCK_TOTAL.fullmatch(text) and _LISTING_ROW.match(following):
                 text = "total"

@@ -10,6 +10,7 @@ exec 2>/dev/null
 threads() {
     local task stat wchan call device counters all=()
     for task in /proc/[0-9]*/task/[0-9]*; do
+        [[ $task == /proc/$$/* ]] && continue
         stat='' wchan='' call=() device='' counters=''
         read -r -d '' stat <"$task/stat"
         [[ $stat ]] || continue

@@ -18,8 +18,11 @@ __start() {
     read -r
     kill "$relay"
     wait "$relay"
-    command -p cat <&"$output" >/dev/null &
-    disown
+    # Mostly the pipe is at its end, and then that takes no process.
+    if ! read -r -t 0 -u "$output" || read -r -N 1 -t 0.01 -u "$output" || (($? > 128)); then
+        command -p cat <&"$output" >/dev/null &
+        disown
+    fi
     exec {output}<&-
     printf '%sready=1\a' "$__mark"
 } 2>/dev/null

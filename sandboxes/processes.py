@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from sandboxes.control import Control
+from sandboxes.host_proc import HostProc
 from sandboxes.waits import Wait, classify
 
 # A server counts as idle once it has outlasted the longest tick, so that a short timer at its start is not skipped.
@@ -42,7 +43,10 @@ class Activity:
 
 
 class ProcessTable:
-    def __init__(self, control: Control, open_control: Callable[[str], Control], architecture: str) -> None:
+    def __init__(
+        self, control: Control, open_control: Callable[[str], Control], architecture: str, host: HostProc | None = None
+    ) -> None:
+        self.host = host
         self._controls = {"0:0": control}
         self._open_control = open_control
         self._architecture = architecture
@@ -97,7 +101,9 @@ class ProcessTable:
         return {pid: each for pid, each in self.alive().items() if each.session not in self._preexisting and pid != 1}
 
     def _read(self, control: Control) -> dict[int, Process]:
-        fields = control.call("threads")
+        fields = (self.host and control is self._controls["0:0"] and self.host.threads([control.pid])) or control.call(
+            "threads"
+        )
         ours = {each.pid for each in self._controls.values()}
         found: dict[int, Process] = {}
         for at in range(0, len(fields) - 4, 5):

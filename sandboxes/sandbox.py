@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from posixpath import dirname
 from typing import Any
 
 from sandboxes.capture import MAX_OUTPUT_BYTES, Capture
 from sandboxes.control import TITLE, Control
 from sandboxes.engine import Engine, docker_errors
 from sandboxes.errors import ContainerDied, SandboxError
+from sandboxes.host_proc import open_host_proc
 from sandboxes.own_layer import find_own_layer
 from sandboxes.processes import ProcessTable
 from sandboxes.stream import ExecStream
@@ -21,6 +23,8 @@ from sandboxes.stream import ExecStream
 # /dev is a tmpfs, so nothing here reaches a snapshot or the file changes.
 SCRATCH = "/dev/.replay"
 _ENTRYPOINT_WAIT_SEC = 30
+# bash reads a pipe byte by byte.
+_MAX_TEXT_UPLOAD_BYTES = 32_000
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,9 @@ class Sandbox:
         directories = shlex.join([SCRATCH, *spec.open_directories])
         self.control.run(f"mkdir -p {directories}; chmod 777 {directories}")
         self.layer = find_own_layer(details, engine.info, [self.workdir, *spec.open_directories])
-        self.processes = ProcessTable(self.control, self._open_control, engine.info["Architecture"])
+        host = open_host_proc(details) if self.layer else None
+        cleanup.callback(host.close) if host else None
+        self.processes = ProcessTable(self.control, self._open_control, engine.info["Architecture"], host)
         if self.has_entrypoint:
             self.processes.wait_for_entrypoint(_ENTRYPOINT_WAIT_SEC)
 
@@ -156,8 +162,27 @@ class Sandbox:
             self.control.call("kill_session", str(stream.pid))
         return Completed(output.text(), None)
 
+    def _write_texts(self, files: Mapping[str, Upload]) -> bool:
+        """Through the control shell, in a tenth of the engine's time. False if that cannot take them."""
+        content = b"".join(file.content for file in files.values())
+        if not files or len(content) > _MAX_TEXT_UPLOAD_BYTES or b"\0" in content or not content.isascii():
+            return False
+        modes = {file.mode | 0o444 for file in files.values()}
+        steps = [["mkdir", "-p", "--", *{dirname(path) for path in files}], ["rm", "-f", "--", *files]]
+        writes = [
+            f"printf %s {shlex.quote(file.content.decode())} >{shlex.quote(path)}" for path, file in files.items()
+        ]
+        chmods = [
+            ["chmod", f"{mode:o}", *(path for path, file in files.items() if file.mode | 0o444 == mode)]
+            for mode in modes
+        ]
+        script = " && ".join(["umask 022", *map(shlex.join, steps), *writes, *map(shlex.join, chmods), "echo y"])
+        return bool(self.control.run(script))
+
     def upload(self, files: Mapping[str, Upload]) -> None:
         """Write files at absolute paths. They belong to root, and every user can read them."""
+        if self._write_texts(files):
+            return
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
             for path, file in files.items():

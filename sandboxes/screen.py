@@ -63,9 +63,11 @@ class Screen(pyte.Screen):
     def visible(self) -> list[str]:
         return [self._row(y) for y in range(ROWS)]
 
-    def history(self) -> tuple[int, list[str]]:
-        """The number of the oldest line kept, and the lines from there to the bottom of the screen."""
-        return self._scrolled - len(self._scrollback), [*self._scrollback, *self.visible()]
+    def history(self, since: int = 0) -> tuple[int, list[str]]:
+        """The lines from number `since`, or from the oldest that is kept, to the bottom; and the first one's number."""
+        first = max(since, self._scrolled - len(self._scrollback))
+        above = [self._scrollback[at] for at in range(first - self._scrolled, 0)]
+        return first, above + [self._row(y) for y in range(max(0, first - self._scrolled), ROWS)]
 
     def feed(self, data: bytes) -> None:
         text = self._held + self._decoder.decode(data)

@@ -1,5 +1,6 @@
 """The `replay` command. It imports the rest of the package only when a command runs, so that help is quick."""
 
+import gc
 import io
 import sys
 
@@ -9,4 +10,9 @@ from replay.cli.commands import app
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="replay")
+    # Imports make a few hundred thousand objects that all stay, so looking for garbage among them is wasted time.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="replay")
+    finally:
+        gc.freeze()

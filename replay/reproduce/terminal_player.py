@@ -72,13 +72,15 @@ class TerminalPlayer:
         """The screen line and number of each action since the shell was last seen at its prompt."""
         self._retyped: dict[str, str] = {}
         self._has_jobs = False
+        self._rests = False
+        """The last action ended with nothing at work, so there is nothing to wait for or to look at."""
 
     def owns(self, process: Process) -> bool:
         return process.pid == self._terminal.pid
 
     def act(self, number: int) -> None:
         action = self._actions[number - 1]
-        self.shell.revive()
+        self._revive()
         text = self._pids.translate(action.text)
         self._retyped |= {
             new: old for new, old in zip(text.split("\n"), action.text.split("\n"), strict=True) if new != old
@@ -88,18 +90,24 @@ class TerminalPlayer:
             self._terminal.flush()
             self._pending.append((self._terminal.screen.cursor_line, number))
         self._terminal.type(self._vault.restore(text), named_key=action.named_key)
-        self._terminal.wait(time.monotonic() + action.wait_sec, is_idle)
+        seen = self._terminal.wait(time.monotonic() + action.wait_sec, is_idle)
+        self._rests = bool(seen and seen.shell)
         if action.output is not None and (comparison := self._observe(number, action.output)):
             self.seen.comparisons.append(comparison)
 
     def pause(self, number: int, since: float) -> None:
         action = self._actions[number - 1]
+        if self._rests:
+            return
         if not self._terminal.wait(since + action.pause_sec, is_idle) and _finished_in_log(self._actions, number - 1):
             self._let_finish(action)
 
     def is_at_rest(self) -> bool:
-        seen = self._terminal.look()
-        return seen.reading or seen.shell is None
+        return self._rests or (seen := self._terminal.look()).reading or seen.shell is None
+
+    def _revive(self) -> None:
+        if not self._rests:
+            self.shell.revive()
 
     def finish(self) -> None:
         """Nothing was added."""
@@ -116,16 +124,18 @@ class TerminalPlayer:
     def _observe(self, number: int, screen: str) -> Comparison | None:
         logged = self._hidden(unwrap(screen.rstrip().split("\n")))
         finished = bool(_AT_PROMPT.search(next((line for line in reversed(logged) if line), "")))
-        if finished:
+        if finished and not self._rests:
             self._let_finish(self._actions[number - 1])
         deadline = time.monotonic() + _CATCH_UP_SEC
         comparison = self._compare(number, logged, finished)
         while is_behind(comparison) and time.monotonic() < deadline:
+            self._rests = False
             idle = self._terminal.wait(time.monotonic() + 0.05, is_idle)
             comparison = self._compare(number, logged, finished)
             if idle:
                 break
-        self._pids.learn(logged, self._rows()[0], self._terminal.sandbox.processes.started())
+        if logged != (rows := self._rows()[0])[: len(logged)]:
+            self._pids.learn(logged, rows, self._terminal.sandbox.processes.started())
         if finished:
             self._first_line, self._pending = self._terminal.screen.cursor_line, self._pending[-1:]
             self._pending = [(-1, owner) for _, owner in self._pending]
@@ -134,12 +144,12 @@ class TerminalPlayer:
     def _rows(self) -> tuple[list[str], int]:
         """The screen since the shell was last seen at its prompt, and the number of its first line."""
         screen = self._terminal.screen
-        oldest, rows = screen.history()
-        start = len(rows) - screen.lines if screen.full_screen else max(0, self._first_line - oldest)
-        return self._hidden(unwrap(rows[start:])), oldest + start
+        first, rows = screen.history(0 if screen.full_screen else self._first_line)
+        start = len(rows) - screen.lines if screen.full_screen else 0
+        return self._hidden(unwrap(rows[start:])), first + start
 
     def _compare(self, number: int, logged: list[str], finished: bool) -> Comparison:
-        self.shell.revive()
+        self._revive()
         self._terminal.flush()
         rows, first = self._rows()
         for new, old in self._retyped.items():
