@@ -20,6 +20,7 @@ from docker.utils import build as docker_build
 from sandboxes.dockerfile import Dockerfile
 from sandboxes.engine import IMAGE_LABEL, NAME_LABEL, SCOPE_LABEL, Engine, docker_errors
 from sandboxes.errors import BuildFailed, SandboxError
+from sandboxes.layer_commit import commit_layer
 from sandboxes.owners import owner_labels
 from sandboxes.sandbox import Sandbox, Upload
 
@@ -168,6 +169,11 @@ def snapshot(sandbox: Sandbox) -> str:
     tag = secrets.token_hex(12)
     name = f"{SNAPSHOT_REPOSITORY}:{tag}"
     labels = {IMAGE_LABEL: name, NAME_LABEL: "", SCOPE_LABEL: sandbox.engine.scope} | owner_labels()
+    if sandbox.layer and sandbox.layer.image.has_markers:
+        with suppress(SandboxError, RecursionError), docker_errors("save the container's layer"):
+            commit_layer(sandbox, sandbox.layer, name, labels)
+        if image_id(sandbox.engine, name):
+            return name
     with docker_errors("save the container as an image"):
         sandbox.engine.patient_api.commit(sandbox.name, SNAPSHOT_REPOSITORY, tag, conf={"Labels": labels})
     return name

@@ -45,7 +45,7 @@ class OwnLayer:
     """The upper folder says which paths to look at. They are read through the mount, which has unsaved writes too."""
 
     def __init__(self, upper: str, merged: str, image: ImageLayers, mounted: Mapping[str, Path]) -> None:
-        self._upper, self._merged, self.image, self._mounted = upper, merged, image, mounted
+        self._upper, self.merged, self.image, self._mounted = upper, merged, image, mounted
         self._last = Look()
         for path, place in mounted.items():
             image.add(path, place)
@@ -64,7 +64,7 @@ class OwnLayer:
     def look(self) -> Look:
         """Raises OSError, or RecursionError in directories that are nested without end."""
         look = Look()
-        with _directory(self._upper) as upper, _directory(self._merged) as merged:
+        with _directory(self._upper) as upper, _directory(self.merged) as merged:
             look.stamps["/"] = _stamp(os.fstat(merged))
             self._walk(look, "/", upper, merged, is_opaque=False)
         for path, place in self._mounted.items():

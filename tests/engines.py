@@ -14,7 +14,7 @@ import pytest
 
 SMALL_IMAGE = "small"
 _SMALL_ROOT = r"""
-programs=$(which bash sh sleep cat mkdir mkfifo chmod chown rm touch ls find xargs sha256sum wc head tail id cp readlink)
+programs=$(which bash sh sleep cat mkdir mkfifo chmod chown rm touch ls find xargs sha256sum wc head tail id readlink)
 mkdir -p /small/{tmp,root,etc} && cd /small && ln -s usr/bin bin
 for file in $programs $(ldd $programs | grep -o '/lib[^ ]*' | sort -u); do install -D "$file" ".$file"; done
 tar -c .

@@ -4,6 +4,8 @@ from builders import write_task
 from replay.environment import OFFLINE, start_task
 from replay.task import load_task
 from sandboxes.changes import ChangeTracker
+from sandboxes.images import remove_image, snapshot
+from sandboxes.sandbox import SandboxSpec, start_sandbox
 
 MESS = r"""
 echo a > new; mkdir -p d/e; touch $'d/e/odd\n\xff' /etc/passwd; ln -s new link
@@ -79,3 +81,24 @@ def test_the_host_sees_what_a_look_inside_sees(engine):
         assert found == {path: each for path, each in inside.scan().items() if path in found or "/link/" not in path}
         assert found["/d/open"].after.size == 8 and {"/d/a/b/c", "/d/file/x", "/d/hidden/new", "/app"} <= found.keys()
         assert from_host.image_files.texts({"/d/hidden/new": found["/d/hidden/new"].before}) == {"/d/hidden/new": "1\n"}
+
+
+def test_a_snapshot_holds_the_container_s_files(engine):
+    more = r"""
+    pkill sleep; ln /d/file /d/twin; touch $'/d/odd\xff' /d/$(printf 'long%.0s' {1..50}); chmod 4750 /d/twin
+    python3 -c "import os; os.setxattr('/d/open', 'security.capability', bytes([1, 0, 0, 2, 0, 32] + [0] * 14))"
+    touch -d 2020-02-02T00:00:00Z /d/moved /d/file; mknod /d/null c 1 3
+    """
+    listing = r"""
+    find /d /app /logs/agent -type f -printf '%p f %m %U:%G %s %n %Ts\n' -o -printf '%p %y %m %U:%G %l\n' 2>&1 | sort
+    cat /d/open; stat -c %Y /d/moved; python3 -c "import os; print(os.getxattr('/d/open', 'security.capability'))" """
+    with start_task(engine, load_task(write_task(dockerfile=LAYERED)), OFFLINE) as started:
+        started.run(LAYERED_MESS + more, timeout_sec=30)
+        expected, image = started.run(listing, timeout_sec=30), snapshot(started)
+    with start_sandbox(engine, SandboxSpec(image, workdir="/")) as copy:
+        found = copy.run(listing, timeout_sec=30)
+    engine.await_removals()
+    assert (
+        remove_image(engine, image) and expected.exit_code == 0 and "/d/twin f 4750 0:0 2 2 1580601600" in found.output
+    )
+    assert found.output == expected.output

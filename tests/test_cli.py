@@ -72,7 +72,7 @@ def test_exit_codes(server, settings):
     [
         (["reproduce", "missing.json", "--task", "task"], "missing.json: neither a file nor a failure"),
         (["reproduce", "log.json"], "--task"),
-        (["recover", "task/task.toml", "--task", "task", "--agent", "nop"], "task.toml: not valid JSON"),
+        (["recover", "task/task.toml", "--task", "task", "--agent", "nop"], "task.toml: not an agent's log"),
         (["solve", "task"], "No agent"),
         (["solve", "task", "--agent", "human"], "no agent 'human'"),
         (["solve", "task", "--model", "m"], "OPENAI_API_KEY is not set"),
