@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 _INDEX = "replay-suite.json"
+_FOR_WHOLE_RUNS = ("--budget-usd", "--update-baseline", "--failure", "--run", "--retry-errors")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,6 +21,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="OPTIONS",
         help="Run the recovery suites that are found, with these options of `replay gate`: --replay='--model M'.",
     )
+
+
+def _options(config: pytest.Config) -> list[str]:
+    try:
+        words = shlex.split(config.getoption("replay") or "")
+    except ValueError as error:
+        raise pytest.UsageError(f"--replay: {error}.") from None
+    if wrong := [word for word in words if word.partition("=")[0] in _FOR_WHOLE_RUNS]:
+        raise pytest.UsageError(f"--replay: {wrong[0]} is for a whole run, and each test is one. Use `replay gate`.")
+    return words
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    _options(config)
 
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:
@@ -74,7 +89,7 @@ class Recovery(pytest.Item):
                 f"--junit={scratch}/j",
                 f"--summary={scratch}/s",
             ]
-            command += [*shlex.split(self.config.getoption("replay") or ""), *own]
+            command += [*_options(self.config), *own]
             done = subprocess.run(command, capture_output=True, text=True, cwd=self.config.invocation_params.dir)
         report: dict[str, Any] = json.loads(done.stdout or "{}")
         if "failures" not in report:

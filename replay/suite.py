@@ -3,11 +3,14 @@
 import hashlib
 import re
 import shutil
+import stat
+import tempfile
 from datetime import datetime
 from pathlib import Path
+from posixpath import basename, dirname
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
 from replay import atif
 from replay.analysis.gate import Result
@@ -15,13 +18,15 @@ from replay.errors import BadInput
 from replay.importers import read_trajectory
 from replay.task import HostOptions, Task, load_task
 from replay.tasksets.checkouts import made_once
-from replay.tasksets.packing import pack_task, unpack_task
-from replay.textfiles import invalid, read_json, write_atomically
+from replay.tasksets.packing import PackedFile, pack_task, unpack_task
+from replay.textfiles import invalid, read_json, read_text, write_atomically
 from replay.trajectory import Trajectory
 
 INDEX = "replay-suite.json"
 BASELINE = "baseline.json"
 _VERSION = 1
+_PACKED = "packed.json"
+_PACKED_FILES = TypeAdapter(list[PackedFile])
 _FOR_GIT = {".gitattributes": "tasks/** -text\n", ".gitignore": "!*\n__pycache__/\n"}
 """Git must neither change a task's line ends nor leave out its files."""
 
@@ -78,13 +83,23 @@ def _actions_digest(trajectory: Trajectory) -> str:
     return hashlib.sha256(ascii(actions).encode()).hexdigest()[:16]
 
 
+def _git_would_change(packed: list[PackedFile]) -> bool:
+    """It drops empty folders and inner repositories, and obeys a task's own rules."""
+    parents = {dirname(file.name) for file in packed}
+    empty = [file for file in packed if stat.S_ISDIR(file.mode) and file.name not in parents]
+    return bool(empty) or any(basename(file.name) in (".git", ".gitignore", ".gitattributes") for file in packed)
+
+
 def _copy_task(task: Task, folder: Path) -> None:
     packed = pack_task(task)
-    if inner := next((file.name for file in packed if file.name.endswith("/.git")), None):
-        raise BadInput(f"{task.path / inner}: git cannot commit a repository inside another. Pack it into an archive.")
-    unpack_task(packed, folder)
-    if load_task(folder).digest != task.digest:
-        raise BadInput(f"{task.path}: a link in it leads out of the task. Replace it with its file.")
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack_task(packed, Path(scratch))
+        if load_task(Path(scratch)).digest != task.digest:
+            raise BadInput(f"{task.path}: a link in it leads out of the task. Replace it with its file.")
+    if _git_would_change(packed):
+        (folder / _PACKED).write_bytes(_PACKED_FILES.dump_json(packed, indent=1))
+    else:
+        unpack_task(packed, folder)
 
 
 class Suite:
@@ -144,12 +159,21 @@ class Suite:
         if all(each.task_digest != entry.task_digest for each in self.entries):
             shutil.rmtree(self._task_folder(entry).parent, ignore_errors=True)
 
-    def load_task(self, entry: Entry, host: HostOptions) -> Task:
-        task = load_task(self._task_folder(entry), host)
+    def load_task(self, entry: Entry, workspace: Path, host: HostOptions) -> Task:
+        """`workspace` takes the files of one that is packed."""
+        folder = self._task_folder(entry)
+        if (path := folder / _PACKED).is_file():
+            text = read_text(path)
+            with made_once(folder := workspace / hashlib.sha256(text.encode()).hexdigest()[:16] / entry.task) as made:
+                try:
+                    unpack_task(_PACKED_FILES.validate_json(text), made) if made else None
+                except ValidationError as error:
+                    raise invalid(path, error) from error
+        task = load_task(folder, host)
         if task.digest != entry.task_digest:
             raise BadInput(
-                f"{task.path}: its files are not those that the suite pinned. Restore them, and check that git "
-                f"ignores none. To change a task, remove its failures from the suite and add them again."
+                f"{self._task_folder(entry)}: its files are not those that the suite pinned. Restore them. "
+                f"To change a task, remove its failures from the suite and add them again."
             )
         return task
 

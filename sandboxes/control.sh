@@ -90,6 +90,13 @@ shared_memory() {
     compgen -G '/dev/shm/*' >/dev/null || compgen -G '/dev/shm/.[!.]*' >/dev/null && descendants /dev/shm
 }
 
+# The number of processes and threads that count against the limit.
+process_count() {
+    local count
+    read -r count </sys/fs/cgroup/pids.current || read -r count </sys/fs/cgroup/pids/pids.current
+    printf '%s\0' "${count:-0}"
+}
+
 # Kills every process of a session.
 kill_session() {
     local process stat fields

@@ -197,6 +197,14 @@ class Sandbox:
         size, _, content = self.control.run(shlex.join(["ends", str(max_bytes // 2), path])).partition(b"\0")
         return content.decode(errors="replace") if size else None
 
+    def make_room(self) -> None:
+        """Double the limit on processes if it is nearly reached, so that what comes next can start."""
+        if int(self.control.call("process_count")[0]) > 0.9 * self.spec.max_processes:
+            api, limit = self.engine.api, {"PidsLimit": 2 * self.spec.max_processes}
+            with docker_errors("raise the limit on processes"):
+                # docker-py's `update_container` lacks this field.
+                api.post(f"{api.base_url}/containers/{self.name}/update", json=limit, timeout=60).raise_for_status()
+
     def set_network(self, connected: bool) -> None:
         if connected != self._connected:
             old, new = ("none", "bridge") if connected else ("bridge", "none")

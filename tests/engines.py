@@ -33,6 +33,7 @@ _MACHINE = dict(os.environ)
 
 class OwnEngine:
     def __init__(self, dockerd, folder):
+        self._log = Path(folder, "log")
         self.host = f"unix://{folder}/sock"
         Path(folder, "daemon.json").write_text("{}")
         options = {
@@ -51,14 +52,17 @@ class OwnEngine:
         self._command = ["unshare", "--net", dockerd, *(f"--{name}={value}" for name, value in options.items())]
 
     def start(self):
-        self.daemon = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        # After a crash it can name a process that nobody has reaped yet, and would pass for a running one.
+        (self._log.parent / "run/containerd/containerd.pid").unlink(missing_ok=True)
+        with self._log.open("w") as log:
+            self.daemon = subprocess.Popen(self._command, stdout=log, stderr=log)
         while self.daemon.poll() is None:
             try:
                 self.api = docker.APIClient(self.host)
                 return
             except docker.errors.DockerException:
                 time.sleep(0.2)
-        pytest.fail("An engine of the tests' own did not start.")
+        pytest.fail(f"An engine of the tests' own did not start: {self._log.read_text()[-2000:]}")
 
     def add_small_image(self):
         self.api.import_image_from_data(_small_root(), repository=SMALL_IMAGE, changes=["ENV PATH=/usr/bin"])

@@ -96,3 +96,24 @@ def test_unreproduced_failures_are_counted_and_in_no_rate(settings):
     report = api.rank(settings=settings)
     assert (report.rankings, report.unreproduced[0].reason) == ([], "the replay diverged at action 1")
     assert api.rank(force=True, settings=settings).rankings[0].standings[0].recovery.successes == 1
+
+
+def test_probes_count_against_the_budget_across_commands(server, settings):
+    task, probe = write_task(), server.each_trial("touch done", usd_per_million=(1000, 0))
+    logs = [write_log(([f"touch {name}\n"], None)).rename(f"{name}.json") for name in "ab"]
+
+    def recover(budget_usd):
+        limited = replace(settings, workers=1, run=api.RunOptions(budget_usd=budget_usd))
+        return api.recover(logs, [NOP], task=task, rollback="auto", probe=probe, settings=limited)
+
+    first, again, last = recover(1), recover(1), recover(9)
+    assert (first.not_run, first.skipped, again.not_run, "$2 is spent" in again.stopped) == (2, [], 2, True)
+    assert (last.run, len(last.trials), len(server.requests)) == (first.run, 2, 4)
+
+
+def test_a_model_on_its_own_server_is_not_sent_the_usual_key(server, engine, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
+    server.in_order(name="m.1")
+    Path("replay.toml").write_text(f'[models."m.1"]\nbase_url = "{server.url}"')
+    replay_json("solve", write_task(), "--model", "m.1")
+    assert server.headers[0]["authorization"] == "Bearer unused"

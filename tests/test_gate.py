@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ from scripted_model import fails
 
 from replay import api
 from replay.errors import BadInput
+from replay.importers import read_log
+from replay.suite import Suite
+from replay.task import load_task
 
 
 def make_suite(settings, count=1, **task):
@@ -34,6 +38,9 @@ def test_a_committed_suite_gates_on_a_machine_with_an_empty_database(server, set
     options = ["--base-url", server.url, "--model"]
     assert "--update-baseline" in replay_json("gate", "suite", *options, "good", exit_code=2)["error"]
     assert replay_json("gate", "suite", *options, "good", "--attempts", 1, "--update-baseline")["baseline_updated"]
+    partial = ["--agent", "nop", "--failure", failures[0], "--update-baseline"]
+    assert "without --failure" in replay_json("gate", "suite", *partial, exit_code=2)["error"]
+    assert "without --failure" in ET.parse(".replay/gate/junit.xml").find(".//error").get("message")
     Path(".gitignore").write_text("*.log\n")
     git = "git -c core.autocrlf=true -c user.name=bot -c user.email=bot@example.com"
     subprocess.run(
@@ -67,7 +74,10 @@ def test_a_committed_suite_gates_on_a_machine_with_an_empty_database(server, set
 
 def test_limits_tampering_and_pytest(server, settings):
     (failure,) = make_suite(settings, files={"tests/test_inner.py": "raise SystemExit"})
-    api.gate("suite", ORACLE, attempts=1, update_baseline=True, settings=settings)
+    named = replace(settings, run=api.RunOptions(name="night"))
+    api.gate("suite", ORACLE, attempts=1, update_baseline=True, settings=named)
+    with pytest.raises(BadInput, match="not today's"):
+        api.gate("suite", ORACLE, settings=named)
     costly = api.gate(
         "suite", server.each_trial("touch done"), limits=api.GateLimits(max_mean_tokens=2000), settings=settings
     )
@@ -107,6 +117,19 @@ def test_a_suite_that_is_empty_changed_or_unreproduced_never_passes(settings):
     assert replay_json("suite", "remove", "suite", failure[:6])["failures"] == [] == [*Path("suite/tasks").iterdir()]
     assert "empty" in replay_json("gate", "suite", "--agent", "nop", "--update-baseline", exit_code=2)["error"]
     assert run_pytest("suite").returncode == 2
+
+
+def test_a_task_that_git_would_change_is_packed():
+    folder = write_task(files={"environment/.gitignore": "*.db\n", "environment/shop.db": "\0rows"})
+    (folder / "environment/empty").mkdir()
+    suite = Suite(Path("suite"), create=True)
+    suite.add("f-1", read_log(write_log((["ls\n"], None))), load_task(folder))
+    (packed,) = Path("suite/tasks").glob("*/task/*")
+    copy = suite.load_task(suite.entries[0], Path("home"), api.HostOptions()).path
+    assert (copy / "environment/empty").is_dir() and (copy / "environment/shop.db").read_text() == "\0rows"
+    packed.write_text(packed.read_text().replace("environment/shop.db", "../../out"))
+    with pytest.raises(BadInput, match="outside its folders"):
+        suite.load_task(suite.entries[0], Path("home"), api.HostOptions())
 
 
 @pytest.mark.parametrize(

@@ -34,20 +34,26 @@ def end(node):
 @pytest.fixture
 def cluster(engine, monkeypatch):
     variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_USAGE_STATS_ENABLED": "0"}
-    # This keeps Ray on loopback, and makes it notice a dead node sooner.
-    variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_health_check_period_ms": "1000"}
+    variables |= {"RAY_health_check_period_ms": "1000", "NO_PROXY": "127.0.0.1,127.0.0.2,127.0.0.3"}
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with ExitStack() as held:
         folder, port = held.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), free_port()
         roles = [["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}/ray"]]
-        roles.append([f"--address=127.0.0.1:{port}"])
+        roles.append([f"--address=127.0.0.2:{port}"])
         nodes = []
-        for role in roles:
+        # Ray would replace 127.0.0.1 with the machine's outer address.
+        for address, role in zip(["127.0.0.2", "127.0.0.3"], roles, strict=True):
             own = held.enter_context(own_engine())
             own.add_small_image()
             command = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', Path.cwd()]
-            command += [Path(sys.executable).with_name("ray"), "start", "--block", "--node-ip-address=127.0.0.1", *role]
+            command += [
+                Path(sys.executable).with_name("ray"),
+                "start",
+                "--block",
+                f"--node-ip-address={address}",
+                *role,
+            ]
             command += ["--num-cpus=1", "--object-store-memory=100000000", "--dashboard-agent-listen-port=0"]
             command += ["--min-worker-port=0", "--max-worker-port=0"]
             env = os.environ | {
@@ -71,7 +77,7 @@ def cluster(engine, monkeypatch):
                 said += node.stdout.readline()
                 assert node.poll() is None, said
             nodes.append((node, own))
-        yield f"127.0.0.1:{port}", nodes, Path(folder)
+        yield f"127.0.0.2:{port}", nodes, Path(folder)
 
 
 @pytest.mark.timeout(550)

@@ -90,6 +90,8 @@ def test_the_gate_on_small_suites():
     assert verdict("1/1 1/1", "0/1 1/1", min_rate=0.6) == "regressed"
     assert verdict("1/1 " * 10, "0/1 " * 9, planned=10) == "regressed"
     assert verdict("1/1 " * 10, "0/1 " * 8, planned=10) == "inconclusive"
+    assert verdict("3/3 " * 4, "1/3 " * 4) == "inconclusive"
+    assert verdict("3/3", "3/3 0/3 0/3") == "inconclusive"
     assert verdict("1/1", "", planned=1, max_unusable=1) == "inconclusive"
 
 
@@ -152,3 +154,10 @@ def test_agents_are_compared_on_the_same_tasks_alone():
     assert [(each.agent, each.recovery.rate.value) for each in ranking.standings] == [("a", 0), ("b", 0)]
     assert (ranking.tasks, ranking.unshared_failures) == (1, 2)
     assert [(each.agent, each.errors) for each in ranking.unranked] == [("c", 0), ("d", 2)]
+
+
+def test_a_cheat_or_a_few_repeated_tasks_give_no_figure():
+    data = rows("honest", "recovery", ["111", "000"]) + rows("cheat", "recovery", ["1tt", "ttt"])
+    (ranking,) = rankings(data + rows("honest", "clean", ["111", "0"]) + rows("cheat", "clean", "11"))
+    (honest,) = ranking.standings
+    assert (honest.recovery.rate.value, honest.clean.pass_all_k, ranking.unranked[0].tampered) == (0.5, None, 5)

@@ -84,7 +84,7 @@ def check_access(model: Model) -> None:
     url = model.base_url or os.environ.get("OPENAI_BASE_URL")
     if url and not re.match(r"https?://[^/\s]", url):
         raise BadInput(f"The base URL {url!r} is not a URL. Write it like http://127.0.0.1:11434/v1.")
-    if not os.environ.get(model.api_key_env) and (not url or model.api_key_env != Model.api_key_env):
+    if not os.environ.get(model.api_key_env) and (not url or model.api_key_env not in ("", Model.api_key_env)):
         raise BadInput(f"{model.api_key_env} is not set. Set it, or pass --base-url for a server that needs no key.")
 
 
@@ -140,7 +140,7 @@ class ModelClient:
         text = rejection.text.replace(self._key, "<key>") if self._key else rejection.text
         said = f"{url} ({status}): {text[:400]}"
         if rejection.status in (401, 403):
-            return ModelRefused(f"The server refused the key: {said}. Check {self.model.api_key_env}.")
+            return ModelRefused(f"The server refused the key: {said}. Check {self.model.api_key_env or 'api_key_env'}.")
         if rejection.status == 402 or "insufficient_quota" in text:
             return ModelRefused(f"The account is out of credit: {said}. Add credit, or use another key.")
         if rejection.overflows:

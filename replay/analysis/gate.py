@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from replay.analysis.standings import Tally
 
 Verdict = Literal["passed", "regressed", "inconclusive"]
+_LARGE_DROP = 0.49
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,10 @@ def _paired(old: Sequence[Result], new: Sequence[Result]) -> tuple[Check, float 
     p_value = regression_p(pairs)
     verdict: Verdict = "regressed" if p_value <= ALPHA and after < before else "passed"
     detail = f"{before:.0%} in the baseline and {after:.0%} now, on {len(pairs)} failures (p = {p_value:.2g})."
-    if after < before - 1e-9 and regression_p([(one, Tally(0, two.trials)) for one, two in pairs]) > ALPHA:
+    is_blind = regression_p([(one, Tally(0, two.trials)) for one, two in pairs]) > ALPHA
+    if verdict == "passed" and before - after > (0 if is_blind else _LARGE_DROP) + 1e-9:
         verdict = "inconclusive"
-        detail += " The suite is too small to tell any drop from chance: add failures or attempts, or set --min-rate."
+        detail += " The suite is too small to tell this drop from chance. Add failures or attempts."
     return Check(name="recovery rate", verdict=verdict, detail=detail), p_value
 
 
@@ -120,6 +122,9 @@ def judge(
     if baseline is not None:
         check, p_value = _paired(old, new)
         checks.append(check)
+        if shared and 2 * len(shared) < len(results):
+            detail = f"The baseline has only {len(shared)} of the {len(results)} failures. Use --update-baseline."
+            checks.append(Check(name="baseline", verdict="inconclusive", detail=detail))
         checks += [] if limits.max_cost_ratio is None else [_cost_ratio(old, new, limits.max_cost_ratio)]
     if (rate := _rate(everything)) is not None and limits.min_rate is not None:
         detail = f"The recovery rate is {rate:.1%}, and the floor is {limits.min_rate:.1%}."

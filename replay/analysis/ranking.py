@@ -13,6 +13,8 @@ from replay.analysis.significance import ALPHA, sign_flip
 from replay.analysis.standings import Omission, Ranking, Score, Standing, Tally
 
 _CONTEXT_ORDER = ("full", "summary", "pruned", "none")
+_ENOUGH_FOR_K = 0.9
+"""The share of tasks or failures that must have k trials for pass@k to speak for all."""
 
 
 class Row(NamedTuple):
@@ -65,7 +67,8 @@ def _score(trials: _Trials, units: Mapping[str, Sequence[str | None]], k: int) -
 
     def chance(estimator: Callable[[int, int, int], float]) -> float | None:
         found = [[estimator(k, *tally) for tally in each if tally.trials >= k] for each in tallies]
-        return fmean(fmean(each) for each in found if each) if any(found) else None
+        is_typical = sum(map(len, found)) >= _ENOUGH_FOR_K * sum(map(len, tallies))
+        return fmean(fmean(each) for each in found if each) if is_typical else None
 
     tokens = [
         None if row.input_tokens is None or row.output_tokens is None else row.input_tokens + row.output_tokens
@@ -108,12 +111,19 @@ def _compare(
     k: int | None,
     baselines: Collection[str],
 ) -> None:
-    recovered = [agent for agent, trials in recoveries.items() if trials.scored]
+    def lack(agent: str) -> str | None:
+        own = recoveries.get(agent)
+        if not own or not own.scored:
+            return "no recovery of it was scored" if own else "it has no recovery in this mode"
+        tampers = any(t.statuses["tampered"] > t.statuses["scored"] for t in (own, clean.get(agent)) if t)
+        return "most of its trials tampered with the verifier" if tampers else None
+
+    recovered = [agent for agent in recoveries if not lack(agent)]
     paired = [agent for agent in recovered if agent in clean and clean[agent].scored.keys() & recoveries[agent].scored]
     agents = paired or recovered
-    for agent in sorted(recoveries.keys() - set(agents)):
-        reason = "it has no scored clean trial on these tasks" if agent in recovered else "no recovery of it was scored"
-        counts = recoveries[agent].statuses
+    for agent in sorted({*recoveries, *clean} - set(agents)):
+        reason = lack(agent) or "it has no scored clean trial on these tasks"
+        counts = sum((each[agent].statuses for each in (clean, recoveries) if agent in each), Counter())
         ranking.unranked.append(
             Omission(agent=agent, reason=reason, errors=counts["error"], tampered=counts["tampered"])
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from replay.agents.spec import AgentSpec
+from replay.agents.spec import AgentSpec, Model
 from replay.analysis.standings import RankReport
 from replay.api.budget import Budget
 from replay.api.failures import Skip, choose_failures
@@ -85,6 +85,8 @@ def experiment(
     planned = TrialCounts(tasks=count, failures=count * per_task, total=sum(counts.values()), **counts)
     report = ExperimentReport(planned=planned, skipped=refusals(found))
     if dry_run:
+        if others := [each for each in agents if not isinstance(each.agent, Model)]:
+            check_agents(others, attempts, settings)
         return report
     check_agents([weak], weak_attempts, settings)
     check_agents(agents, attempts, settings, modes)
@@ -100,7 +102,7 @@ def experiment(
         ids = _first_failures(report.weak.trials, per_task)
         if ids and source.is_complete:
             failures, unloaded = choose_failures(store, ids, None, settings)
-            starts = find_starts(store, executor, failures, modes, probe, settings, budget)
+            starts = find_starts(store, executor, failures, modes, probe, settings, source)
             by_task: dict[Path, list[tuple[Task, Recovery | None]]] = {}
             for task, recovery in starts.recoveries:
                 by_task.setdefault(task.path, [(task, None)]).append((task, recovery))
@@ -108,7 +110,12 @@ def experiment(
             # Whole tasks come first, and then more attempts, so that a run which stops early can still be ranked.
             specs.sort(key=lambda spec: spec.attempt)
             with open_run(store, "experiment", source.id, settings, budget, continues=True) as run:
-                compared = run.execute(executor, specs, [*unloaded, *starts.skipped, *unplanned])
+                compared = run.execute(
+                    executor,
+                    specs,
+                    [*unloaded, *starts.skipped, *unplanned],
+                    starts.unsearched * len(agents) * attempts,
+                )
             report.compared = compared.model_copy(update={"failures": starts.verdicts})
             source.is_complete = run.is_complete
     report.usd = None if budget.is_blind else budget.spent_usd

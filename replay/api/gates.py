@@ -1,5 +1,6 @@
 """Running a suite, and comparing the result with its baseline."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -59,7 +60,7 @@ def _load(
 ) -> tuple[dict[str, Failure], list[Skip]]:
     """By their ids in the suite, which need not be those in this home."""
     by_task = {(entry.task_digest, entry.task): entry for entry in entries}
-    task = cache(lambda key: suite.load_task(by_task[key], settings.host).checked())
+    task = cache(lambda key: suite.load_task(by_task[key], settings.workspace, settings.host).checked())
     failures, skipped = {}, []
     for entry in entries:
         try:
@@ -142,6 +143,14 @@ def gate(
         context or (old.context if old else "full"), (old.rollback if old else 0) if rollback is None else rollback
     )
     check_agents([agent], attempts, settings, modes)
+    if update_baseline:
+        setup = agent.name, modes.contexts[0], modes.rollbacks[0], attempts
+        if old and len(entries) < len(opened.entries) and setup != (old.agent, old.context, old.rollback, old.attempts):
+            raise BadInput(
+                f"{path} was made with another agent, mode or number of attempts. Update it without --failure."
+            )
+        if not os.access(next(each for each in path.absolute().parents if each.exists()), os.W_OK):
+            raise BadInput(f"{path}: cannot be written. Check its folder's permissions.")
     store = Store(settings.home)
     failures, skipped = _load(opened, entries, store, settings)
     run = recover_from(
@@ -159,10 +168,8 @@ def gate(
     )
     gated = _by_failure(entries, failures, run, old)
     results = {each.failure: each.result for each in gated if each.result}
-    is_comparable = old and any(each.baseline for each in gated)
-    compared = old.failures if old and (is_comparable or not (update_baseline or limits.min_rate is not None)) else None
     report = GateReport(
-        **dict(judge(compared, results, len(entries) * attempts, limits)),
+        **dict(judge(old.failures if old else None, results, len(entries) * attempts, limits)),
         suite=opened.folder,
         run=run.run,
         agent=agent.name,
@@ -173,6 +180,7 @@ def gate(
     )
     report.regressed = [each.failure for each in gated if each.dropped and report.verdict == "regressed"]
     report.notes = _notes(report, old) + [f"The run stopped early: {run.stopped}."] * bool(run.stopped)
+    report.notes += [f"{run.resumed} of the trials are from an earlier command of this run."] * bool(run.resumed)
     if update_baseline and report.has_enough_trials:
         _accept(report, opened, old, path)
     elif update_baseline:

@@ -32,11 +32,14 @@ def _notes(runs: Sequence[RunRecord], ranked: set[str]) -> list[str]:
         agent = spec["agent"]
         if isinstance(agent, dict) and agent.get("name") in ranked:
             options = [
-                agent.get(name) for name in ("temperature", "max_reply_tokens", "max_context_tokens", "text_only")
+                agent.get(name)
+                for name in ("temperature", "max_reply_tokens", "max_context_tokens", "text_only", "server")
             ]
-            variants[agent["name"]].add(fingerprint(options, spec["limits"]))
+            variants[agent["name"]].add(
+                fingerprint(options, spec["limits"], (spec.get("summary_model") or {}).get("name"))
+            )
     notes = [
-        f"{name} ran with {len(found)} different sets of options, which are pooled. Name runs to keep them apart."
+        f"{name} ran with {len(found)} servers or sets of options, which are pooled. Name runs to keep them apart."
         for name, found in variants.items()
         if len(found) > 1
     ]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from replay.agents.spec import AgentSpec
-from replay.api.budget import Budget
 from replay.api.failures import Failure, Reproduction, Skip, describe, load_failure, replay_all
 from replay.api.planning import Modes, check_agents
+from replay.api.running import Run
 from replay.api.settings import DEFAULTS, Settings, open_executor, run_jobs
 from replay.errors import BadInput
 from replay.executors import Executor
@@ -39,6 +39,8 @@ class Starts:
     recoveries: list[tuple[Task, Recovery | None]] = field(default_factory=list)
     verdicts: list[Reproduction] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
+    unsearched: int = 0
+    """Starts that are missing, because the budget kept their rollback from being searched."""
 
 
 def _lacks_probe(task: Task, probe: AgentSpec) -> str | None:
@@ -56,7 +58,7 @@ def _search_all(
     failures: Sequence[tuple[Failure, Wreckage]],
     probe: AgentSpec,
     settings: Settings,
-    budget: Budget,
+    run: Run | None,
     *,
     attempts: int = 1,
     fresh: bool = False,
@@ -76,13 +78,20 @@ def _search_all(
     def keep(at: int, result: Search) -> None:
         failure = wanted[at][0]
         found[failure.id] = result, False
-        for each in result.probes:
-            budget.add(each.cost.usd, each.cost.turns or 0)
+        if run:
+            run.charge_probes([each.cost for each in result.probes])
         if not result.error:
             store.add_search(key(failure), failure.id, result)
 
     jobs = [SearchJob(each.task, start, probe, settings.network, attempts, workers) for each, start in wanted]
-    run_jobs(settings, executor, "Probing", jobs, keep, budget.allows_more)
+    run_jobs(
+        settings,
+        executor,
+        "Probing",
+        jobs,
+        keep,
+        lambda: not run or probe.agent == "oracle" or run.budget.allows_more(),
+    )
     return found
 
 
@@ -116,7 +125,7 @@ def rollback(
             error = wreckage.grade.reason if wreckage.grade.status == "error" else None
             return result.model_copy(update={"exclusion": wreckage.exclusion, "error": error})
         jobs = [(loaded, wreckage)]
-        searches = _search_all(store, executor, jobs, probe, settings, Budget(None), attempts=attempts, fresh=fresh)
+        searches = _search_all(store, executor, jobs, probe, settings, None, attempts=attempts, fresh=fresh)
     search, cached = searches[loaded.id]
     culprit = actions[search.culprit - 1].summary if search.culprit else None
     return result.model_copy(update=dict(search) | {"cached": cached, "culprit_action": culprit})
@@ -128,14 +137,16 @@ def _required(
     failures: Sequence[tuple[Failure, Wreckage]],
     probe: AgentSpec,
     settings: Settings,
-    budget: Budget,
-) -> dict[str, int | Skip]:
+    run: Run,
+) -> dict[str, int | Skip | None]:
+    """None for a failure that the budget kept from being searched."""
     probed = [job for job in failures if not _lacks_probe(job[0].task, probe)]
-    searches = _search_all(store, executor, probed, probe, settings, budget)
+    searches = _search_all(store, executor, probed, probe, settings, run)
 
-    def outcome(failure: Failure) -> int | Skip:
+    def outcome(failure: Failure) -> int | Skip | None:
         if failure.id not in searches:
-            return Skip.of(failure, f"--rollback auto: {_lacks_probe(failure.task, probe) or budget.stop_reason}")
+            lack = _lacks_probe(failure.task, probe)
+            return Skip.of(failure, f"--rollback auto: {lack}") if lack else None
         search = searches[failure.id][0]
         if search.required_rollback is not None:
             return search.required_rollback
@@ -159,7 +170,7 @@ def find_starts(
     modes: Modes,
     probe: AgentSpec,
     settings: Settings,
-    budget: Budget,
+    run: Run,
     *,
     force: bool = False,
 ) -> Starts:
@@ -172,12 +183,15 @@ def find_starts(
             starts.skipped.append(Skip.of(failure, wreckage.exclusion, fault=wreckage.grade.status == "error"))
         else:
             usable.append((failure, wreckage))
-    required = _required(store, executor, usable, probe, settings, budget) if "auto" in modes.rollbacks else {}
+    required = _required(store, executor, usable, probe, settings, run) if "auto" in modes.rollbacks else {}
     for failure, wreckage in usable:
         count, in_place = len(failure.trajectory.actions), Recovery(failure.id, failure.trajectory, wreckage)
         named = {"auto": required.get(failure.id, 0), "all": count, "agent": 0}
         for how in modes.rollbacks:
             back = named[how] if how in named else min(int(how), count)
+            if back is None:
+                starts.unsearched += len(modes.contexts)
+                continue
             if isinstance(back, Skip):
                 starts.skipped.append(back)
                 continue

@@ -18,7 +18,7 @@ from replay.store import RunRecord, Store, TrialRecord
 from replay.store.rescue import Rescue
 from replay.store.store import new_run_id
 from replay.trials.jobs import TrialJob
-from replay.trials.result import TrialResult
+from replay.trials.result import Cost, TrialResult
 from replay.trials.spec import TrialSpec, fingerprint, storable
 
 log = logging.getLogger("replay")
@@ -42,26 +42,35 @@ class Run:
 
     def __init__(self, store: Store, run_id: str, settings: Settings, budget: Budget) -> None:
         self.id = run_id
-        self._store, self._settings, self._budget = store, settings, budget
+        self._store, self._settings, self.budget = store, settings, budget
         self.is_complete = False
         self._trials, self._rescue = self._stored(), Rescue(run_id)
         self._warned: set[str] = set()
+        self._options = store.runs(id=run_id)[0].options
+        budget.add(self._options.get("probe_usd", 0), 0)
         for usd, turns, status in store.trial_columns(["usd", "turns", "status"], [run_id], with_replaced=True):
             self._charge(usd, turns, status)
 
     def _charge(self, usd: float | None, turns: int | None, status: str) -> None:
         has_not_begun = status == "error" and turns is None
-        self._budget.add(usd, 0 if has_not_begun else turns)
+        self.budget.add(usd, 0 if has_not_begun else turns)
+
+    def charge_probes(self, costs: Sequence[Cost]) -> None:
+        for cost in costs:
+            self.budget.add(cost.usd, cost.turns or 0)
+        self._options["probe_usd"] = self._options.get("probe_usd", 0) + sum(cost.usd or 0 for cost in costs)
+        self._store.update_run(self.id, options=self._options)
 
     def _note_options(self, specs: Sequence[TrialSpec], skipped: Sequence[Skip]) -> None:
-        earlier = self._store.runs(id=self.id)[0].options
-        agents = earlier.get("agents", []) + [storable(agent) for agent in dict.fromkeys(spec.agent for spec in specs)]
-        options = {
+        agents = self._options.get("agents", []) + [
+            storable(agent) for agent in dict.fromkeys(spec.agent for spec in specs)
+        ]
+        self._options |= {
             "agents": list({fingerprint(agent): agent for agent in agents}.values()),
             "network": asdict(self._settings.network),
             "left_out": [skip.model_dump(include={"failure", "task", "reason"}) for skip in skipped],
         }
-        self._store.update_run(self.id, options=options, finished=False)
+        self._store.update_run(self.id, options=self._options, finished=False)
 
     def _stored(self) -> dict[str, TrialRecord]:
         slots = dict(self._store.trial_columns(["id", "slot"], [self.id]))
@@ -89,15 +98,17 @@ class Run:
                 rescued.append(self._rescue.put(specs[at].slot, result))
 
         jobs = [TrialJob(spec) for spec in specs]
-        run_jobs(self._settings, executor, "Trials", jobs, keep, lambda: not faults and self._budget.allows_more())
+        run_jobs(self._settings, executor, "Trials", jobs, keep, lambda: not faults and self.budget.allows_more())
         if faults:
             raise ReplayError(
                 f"{faults[0]} Of {len(rescued)} results that it could not take, {sum(rescued)} are kept in "
                 f"{self._rescue.folder}. The same command stores them, and goes on."
             )
 
-    def execute(self, executor: Executor, specs: Sequence[TrialSpec], skipped: Sequence[Skip] = ()) -> RunReport:
-        """Run those of the trials that are not stored yet."""
+    def execute(
+        self, executor: Executor, specs: Sequence[TrialSpec], skipped: Sequence[Skip] = (), unplanned: int = 0
+    ) -> RunReport:
+        """Run those of the trials that are not stored yet. The budget kept `unplanned` more from being listed."""
         self._note_options(specs, skipped)
         trials, slots = self._trials, [spec.slot for spec in specs]
         for spec, slot in zip(specs, slots, strict=True):
@@ -108,7 +119,7 @@ class Run:
         if resumed := len(specs) - len(missing):
             log.info("Going on with run %s: %d of %d trials are stored already.", self.id, resumed, len(specs))
         self._run(executor, missing)
-        not_run = sum(slot not in trials for slot in slots)
+        not_run = unplanned + sum(slot not in trials for slot in slots)
         self.is_complete = not not_run
         return RunReport(
             run=self.id,
@@ -116,21 +127,27 @@ class Run:
             skipped=list(skipped),
             resumed=resumed,
             not_run=not_run,
-            stopped=self._budget.stop_reason if not_run else None,
+            stopped=self.budget.stop_reason if not_run else None,
         )
 
 
 def _candidates(store: Store, plan: str, settings: Settings, max_age: timedelta | None) -> list[RunRecord]:
-    options = settings.run
-    if options.name:
-        return store.runs(name=options.name)
-    same = store.runs(plan=plan)[::-1]
-    if options.retry_errors:
-        if not same:
-            raise BadInput("--retry-errors: no run has these arguments. Give the same ones as before, or --run NAME.")
-        return same[:1]
-    now = datetime.now(UTC).replace(tzinfo=None)
+    """With `max_age`, results must be new: a run that is older, or has nothing left to do, is not taken."""
+    options, now = settings.run, datetime.now(UTC).replace(tzinfo=None)
+    same = store.runs(name=options.name) if options.name else store.runs(plan=plan)[::-1]
     recent = [run for run in same if max_age is None or now - run.created_at < max_age]
+    if options.name:
+        if max_age and same and not (recent and (options.retry_errors or not recent[0].finished)):
+            raise BadInput(
+                f"--run {options.name}: that run is over, and its trials are not today's. Choose a new name."
+            )
+        return same
+    if options.retry_errors:
+        if not recent:
+            raise BadInput(
+                f"--retry-errors: no {'recent ' * bool(same)}run has these arguments. Give the same as before."
+            )
+        return recent[:1]
     return [run for run in recent if options.resume and not run.finished and not run.name]
 
 

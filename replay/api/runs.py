@@ -63,9 +63,11 @@ def recover_from(
         open_executor(settings) as executor,
         open_run(store, kind, arguments, settings, budget, max_age=max_age) as run,
     ):
-        starts = find_starts(store, executor, failures, modes, probe, settings, budget, force=force)
+        starts = find_starts(store, executor, failures, modes, probe, settings, run, force=force)
         specs, unplanned = plan(starts.recoveries, agents, attempts, settings)
-        report = run.execute(executor, specs, [*skipped, *starts.skipped, *unplanned])
+        report = run.execute(
+            executor, specs, [*skipped, *starts.skipped, *unplanned], starts.unsearched * len(agents) * attempts
+        )
     return report.model_copy(update={"failures": starts.verdicts})
 
 

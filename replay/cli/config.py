@@ -97,8 +97,11 @@ def read_model_options(name: str) -> dict[str, Any]:
     try:
         tables = MODEL_TABLES.validate_python(_read().get("models", {}))
     except ValidationError as error:
-        raise invalid(Path(f"{CONFIG_FILE} [models]"), error) from error
-    return tables[name].model_dump(exclude_unset=True) if name in tables else {}
+        problem = invalid(Path(f"{CONFIG_FILE} [models]"), error)
+        raise BadInput(f'{problem} A name with a dot needs quotes: [models."gpt-4.1"].') from error
+    options = tables[name].model_dump(exclude_unset=True) if name in tables else {}
+    # One server's key must not go to another.
+    return ({"api_key_env": ""} if "base_url" in options else {}) | options
 
 
 def read_tools() -> "ToolMap":

@@ -8,7 +8,8 @@ import typer
 from replay.cli.options import Agents, Common, Containers, Runs
 from replay.cli.parameters import Failures, Probe, TaskOption
 from replay.cli.running import FAULT, NEGATIVE, command, print_result, write_output
-from replay.errors import BadInput
+from replay.errors import BadInput, ReplayError
+from sandboxes.errors import SandboxError
 
 suite_app = typer.Typer(no_args_is_help=True, help="Keep failures and their tasks in a folder, for `gate`.")
 Folder = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's folder.")]
@@ -97,32 +98,39 @@ def gate(
     from replay.exporters import gate_reports
     from replay.store.store import make_home
 
-    settings, specs = options.settings(), agents.specs()
-    if len(specs) != 1:
-        raise BadInput(f"A gate takes one agent, and {len(specs)} are named. Pass one --model or --agent.")
-    make_home(settings.home)
-    files = {
-        junit or settings.home / "gate/junit.xml": gate_reports.as_junit,
-        summary or settings.home / "gate/summary.md": gate_reports.as_markdown,
-    }
-    for path in files:
-        # A path that cannot be written shows before any model is paid, and no earlier pass is left standing.
-        write_output(path, "")
-    report = api.gate(
-        suite,
-        specs[0],
-        attempts=attempts,
-        context=context,
-        rollback=rollback,
-        probe=agents.probe(probe),
-        limits=api.GateLimits(min_rate, max_mean_usd, max_mean_tokens, max_cost_ratio, max_unusable),
-        baseline=baseline,
-        update_baseline=update_baseline,
-        only=failure or (),
-        settings=settings,
-    )
-    for path, render in files.items():
-        write_output(path, render(report))
+    home = options.home.expanduser()
+    junit, summary = junit or home / "gate/junit.xml", summary or home / "gate/summary.md"
+    if len({path.resolve() for path in (junit, summary, baseline or suite / "baseline.json")}) < 3:
+        raise BadInput("--junit, --summary and the baseline must be three different files. Choose others.")
+    make_home(home)
+
+    def write_no_result(reason: str) -> None:
+        write_output(junit, gate_reports.error_as_junit(reason))
+        write_output(summary, gate_reports.error_as_markdown(reason))
+
+    # A path that cannot be written shows before any model is paid, and no earlier pass is left standing.
+    write_no_result("The gate has not finished.")
+    try:
+        if len(specs := agents.specs()) != 1:
+            raise BadInput(f"A gate takes one agent, and {len(specs)} are named. Pass one --model or --agent.")
+        report = api.gate(
+            suite,
+            specs[0],
+            attempts=attempts,
+            context=context,
+            rollback=rollback,
+            probe=agents.probe(probe),
+            limits=api.GateLimits(min_rate, max_mean_usd, max_mean_tokens, max_cost_ratio, max_unusable),
+            baseline=baseline,
+            update_baseline=update_baseline,
+            only=failure or (),
+            settings=options.settings(),
+        )
+    except (ReplayError, SandboxError) as error:
+        write_no_result(str(error))
+        raise
+    write_output(junit, gate_reports.as_junit(report))
+    write_output(summary, gate_reports.as_markdown(report))
     print_result(options, "gate_views.gate", report)
-    console.note(f"Wrote {' and '.join(map(str, files))}.")
+    console.note(f"Wrote {junit} and {summary}.")
     return 0 if report.baseline_updated else {"passed": 0, "regressed": NEGATIVE, "inconclusive": FAULT}[report.verdict]

@@ -100,7 +100,7 @@ def rank(
     from replay import api
     from replay.exporters import rankings
 
-    format = format or (_RANK_FORMATS.get(output.suffix, "markdown") if output else "table")
+    format = format or (_RANK_FORMATS.get(output.suffix.lower(), "markdown") if output else "table")
     writers = {"csv": rankings.as_csv, "markdown": rankings.as_markdown, "md": rankings.as_markdown}
     writers["json"] = lambda report: report.model_dump_json(indent=2) + "\n"
     if format not in writers and (format != "table" or output):

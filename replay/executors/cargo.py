@@ -30,7 +30,7 @@ def variables_for(job: Job[Any]) -> dict[str, str | None]:
             names += [agent.api_key_env, "OPENAI_BASE_URL"]
         elif isinstance(agent, Command):
             names += agent.env
-    return {name: os.environ.get(name) for name in names}
+    return {name: os.environ.get(name) for name in names if name}
 
 
 def class_reference(agent: AgentSpec | None) -> str | None:

@@ -35,7 +35,11 @@ def setup(report: GateReport) -> str:
 
 def sections(report: GateReport) -> dict[str, list[GatedFailure]]:
     lower = "Regressed" if report.verdict == "regressed" else "Lower than the baseline"
-    found: dict[str, list[GatedFailure]] = {lower: [], "Errors and unreproduced failures": [], "The rest": []}
+    found: dict[str, list[GatedFailure]] = {
+        lower: [],
+        "Errors and unreproduced failures": [],
+        "As good as the baseline, or new": [],
+    }
     for each in report.failures:
         list(found.values())[0 if each.dropped else 1 if each.errors or not each.result else 2].append(each)
     return {name: failures for name, failures in found.items() if failures}
@@ -43,7 +47,10 @@ def sections(report: GateReport) -> dict[str, list[GatedFailure]]:
 
 def as_markdown(report: GateReport) -> str:
     checks = [[check.name, check.verdict, check.detail] for check in report.checks]
-    parts = [f"# Recovery gate: {report.verdict}", markdown.escape(setup(report))]
+    parts = [
+        f"# Recovery gate: {'accepted' if report.baseline_updated else report.verdict}",
+        markdown.escape(setup(report)),
+    ]
     parts += [markdown.table(["check", "verdict", "detail"], checks), *map(markdown.escape, report.notes)]
     parts += ["This result is the baseline now."] * report.baseline_updated
     for name, failures in sections(report).items():
@@ -71,6 +78,22 @@ def as_junit(report: GateReport) -> str:
         text = f"Recovered {count(each.result)}, and {count(each.baseline)} in the baseline. {_remark(each)}".strip()
         is_red = each.failure in report.regressed and not report.baseline_updated
         add(each.task, each.failure, text, "regressed" if is_red else None if each.result else "inconclusive")
+    return _document(suite)
+
+
+def error_as_markdown(reason: str) -> str:
+    return f"# Recovery gate: no result\n\n{markdown.escape(reason)}\n"
+
+
+def error_as_junit(reason: str) -> str:
+    suite = ET.Element("testsuite", name="recovery gate")
+    ET.SubElement(
+        ET.SubElement(suite, "testcase", classname="gate", name="run"), "error", message=_NOT_XML.sub("?", reason)
+    )
+    return _document(suite)
+
+
+def _document(suite: ET.Element) -> str:
     totals = {"tests": ".//testcase", "failures": ".//failure", "errors": ".//error", "skipped": ".//skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in totals.items()}
     root = ET.Element("testsuites")

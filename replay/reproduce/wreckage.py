@@ -157,6 +157,7 @@ def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, 
         tracker = ChangeTracker(sandbox)
         playback = play(sandbox, tracker, task, failure, trace=keep)
         played_at = time.monotonic()
+        sandbox.make_room()
         saved = (
             _save(sandbox, tracker, playback) if keep else _live_part(sandbox, tracker, tracker.scan(), playback.player)
         )

@@ -2,15 +2,17 @@
 
 import os
 import stat
-from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
 
 from replay.errors import BadInput
 from replay.task import Task
 
 
-@dataclass(frozen=True)
-class PackedFile:
+class PackedFile(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     name: str
     mode: int
     modified_ns: int
@@ -39,22 +41,29 @@ def pack_task(task: Task) -> list[PackedFile]:
             content = path.read_bytes() if stat.S_ISREG(found.st_mode) else b""
             if stat.S_ISLNK(found.st_mode):
                 content = os.readlink(bytes(path))  # noqa: PTH115 - pathlib would tidy the target
-            packed.append(PackedFile(name.as_posix(), found.st_mode, found.st_mtime_ns, content))
+            packed.append(
+                PackedFile(name=name.as_posix(), mode=found.st_mode, modified_ns=found.st_mtime_ns, content=content)
+            )
     except OSError as error:
         raise BadInput(f"{error.filename}: cannot be read ({error.strerror}). Check its permissions.") from error
     return packed
 
 
 def unpack_task(packed: list[PackedFile], folder: Path) -> None:
+    """Into an empty folder, and never out of it."""
+    folders = {folder}
     for file in packed:
         path = folder / file.name
+        if path.parent not in folders or os.path.lexists(path):
+            raise BadInput(f"A packed task names {file.name!r} twice, or outside its folders. Restore the file.")
         if stat.S_ISDIR(file.mode):
             path.mkdir()
+            folders.add(path)
         elif stat.S_ISLNK(file.mode):
             path.symlink_to(os.fsdecode(file.content))
         else:
             path.write_bytes(file.content)
     for file in reversed(packed):
         if not stat.S_ISLNK(file.mode):
-            (folder / file.name).chmod(stat.S_IMODE(file.mode))
+            (folder / file.name).chmod(file.mode & 0o1777)
             os.utime(folder / file.name, ns=(file.modified_ns, file.modified_ns))

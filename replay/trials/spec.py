@@ -1,6 +1,8 @@
 """Everything that decides a trial. It can be pickled."""
 
 import hashlib
+import os
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -46,11 +48,12 @@ def fingerprint(*parts: object) -> str:
 
 
 def storable(agent: AgentSpec) -> dict[str, Any]:
-    """Without URLs and with commands redacted, as they may hold a password or a key."""
+    """With a digest in place of each URL, and with commands redacted, as they may hold a password or a key."""
     stored = asdict(agent)
     for part in stored.values():
-        if isinstance(part, dict):
-            part.pop("base_url", None)
+        if isinstance(part, dict) and "base_url" in part:
+            url = part.pop("base_url") or os.environ.get("OPENAI_BASE_URL", "")
+            part["server"] = fingerprint(re.sub(r"[^/]*@|\?.*", "", url).rstrip("/"))
     if isinstance(agent.agent, Command):
         stored["agent"]["text"] = agent.name
     return stored

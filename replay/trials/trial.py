@@ -118,6 +118,7 @@ def _run_and_grade(spec: TrialSpec, stage: Stage, result: TrialResult) -> None:
         result.trajectory = _recording(spec, episode, None)
     scene = stage.scene
     scene.sandbox.check_alive()
+    scene.sandbox.make_room()
     manifest = None
     if history:
         history.note(episode.action_count)
