@@ -26,7 +26,7 @@ demo: base ## Replay the bundled failures and recover with the baselines
 	$(BIN)/replay demo
 
 test: base ## Run the tests against the real engine
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 4 --dist worksteal
 
 bench: base ## Measure the harness beside plain Docker, and beside Harbor if it is installed; ONLY='replay rank' picks
 	@$(BIN)/python -m compileall -q replay sandboxes

@@ -12,6 +12,9 @@ from pathlib import Path
 import docker
 import pytest
 
+from sandboxes.owners import OWNER_LABEL
+
+_MACHINE = dict(os.environ)
 SMALL_IMAGE = "small"
 _SMALL_ROOT = r"""
 programs=$(which bash sh sleep cat mkdir mkfifo chmod chown rm touch ls find xargs sha256sum wc head tail id readlink)
@@ -28,7 +31,9 @@ def _small_root():
     return subprocess.check_output(command, env=_MACHINE)
 
 
-_MACHINE = dict(os.environ)
+def containers_of(engine, *processes):
+    owned = engine.api.containers(all=True, filters={"label": OWNER_LABEL})
+    return [each for each in owned if int(each["Labels"][OWNER_LABEL].rpartition(":")[2]) in {p.pid for p in processes}]
 
 
 class OwnEngine:

@@ -8,15 +8,10 @@ from pathlib import Path
 
 import pytest
 from builders import REPLAY, replay, replay_json, write_log, write_task
+from engines import containers_of
 from scripted_model import bash, fails, says
 
 from replay import api, bundled
-from sandboxes.owners import OWNER_LABEL
-
-
-def containers_of(engine, process):
-    owned = engine.api.containers(all=True, filters={"label": OWNER_LABEL})
-    return [each for each in owned if each["Labels"][OWNER_LABEL].endswith(f":{process.pid}")]
 
 
 def test_the_main_job_from_the_command_line(server, settings):
@@ -161,3 +156,5 @@ def test_bundled_tasks_and_the_demo(settings):
     )
     rewards = {agent: {t["reward"] for t in report["trials"] if t["agent"] == agent} for agent in ("oracle", "nop")}
     assert rewards == {"oracle": {0, 1}, "nop": {0}}
+    assert [trial["reward"] for trial in report["after_rollback"]] == [1, 1]
+    assert all(each["required_rollback"] > 0 for each in report["rollbacks"])

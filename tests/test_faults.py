@@ -14,16 +14,11 @@ from pathlib import Path
 
 import pytest
 from builders import NOP, ORACLE, REPLAY, replay, replay_json, solve_once, write_log, write_task
-from engines import SMALL_IMAGE, own_engine
+from engines import SMALL_IMAGE, containers_of, own_engine
 from scripted_model import bash, fails, says
 
 from replay import api
 from sandboxes.owners import OWNER_LABEL
-
-
-def containers_of(engine, *processes):
-    owned = engine.api.containers(all=True, filters={"label": OWNER_LABEL})
-    return [each for each in owned if int(each["Labels"][OWNER_LABEL].rpartition(":")[2]) in {p.pid for p in processes}]
 
 
 def stored(query="SELECT task FROM trials", home=".replay"):

@@ -7,12 +7,13 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from builders import NOP, write_log, write_task
+from sqlalchemy import create_engine
 
 from replay import api
 from replay.errors import BadInput, ReplayError
 from replay.importers import read_log
 from replay.store import Store
-from replay.store.database import SCHEMA_REVISION, open_database
+from replay.store.database import SCHEMA_REVISION, migrate
 from replay.store.tables import Base
 from replay.task import load_task
 from replay.trials.result import TrialResult
@@ -22,7 +23,8 @@ HOME = Path("odd ?%#home")
 
 
 def test_the_migrations_make_the_declared_tables():
-    with open_database(Path("replay.db")).connect() as connection:
+    migrate(database := create_engine("sqlite:///replay.db"), Path("replay.db"))
+    with database.connect() as connection:
         context = MigrationContext.configure(connection)
         assert (context.get_current_revision(), compare_metadata(context, Base.metadata)) == (SCHEMA_REVISION, [])
 
@@ -36,6 +38,13 @@ def test_a_home_of_the_first_release_opens_whole():
     assert [(trial.agent, trial.reward, trial.rollback_distance, trial.cost.turns) for trial in shown.trials] == [
         ("scripted", 1, 0, 2)
     ]
+    assert api.rank(settings=api.Settings(HOME)).rankings[0].model_dump(
+        include={"context", "rollback", "failures"}
+    ) == {
+        "context": "full",
+        "rollback": "0",
+        "failures": 1,
+    }
     assert list(shown.manifest) == ["/app/greeting.txt"]
 
 

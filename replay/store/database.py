@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from replay.errors import BadInput
+from replay.store.tables import Base
 
 SCHEMA_REVISION = "0002"
 _MIGRATIONS = Path(__file__).parent / "migrations"
@@ -24,7 +25,7 @@ def open_database(path: Path) -> sa.Engine:
 
     if _revision(engine) != SCHEMA_REVISION:
         with FileLock(path.with_suffix(".lock")):
-            _migrate(engine, path)
+            migrate(engine, path) if sa.inspect(engine).get_table_names() else _create(engine)
     return engine
 
 
@@ -35,7 +36,16 @@ def _revision(engine: sa.Engine) -> str | None:
         return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
 
 
-def _migrate(engine: sa.Engine, path: Path) -> None:
+def _create(engine: sa.Engine) -> None:
+    """What the migrations would make, without the half second that loading Alembic takes."""
+    with engine.begin() as connection:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        Base.metadata.create_all(connection)
+        connection.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (SCHEMA_REVISION,))
+
+
+def migrate(engine: sa.Engine, path: Path) -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError
