@@ -60,7 +60,7 @@ def replay_overhead(engine: Engine) -> Iterator[Figure]:
         yield Figure(f"`reproduce --fresh` of them: {kind}", *medians(whole, floor, rounds=3), at_most=6)
         for trace in (False, True):
             few, many = medians(
-                *(partial(_replay_sec, engine, task, log, trace=trace) for log in (short, long)), rounds=3
+                *(partial(_replay_sec, engine, task, log, trace=trace) for log in (short, long)), rounds=1
             )
             name = f"Each further action{', while filling the cache' * trace}: {kind}"
             yield Figure(name, 1000 * (many - few) / 200, exec_ms, "ms", at_most=0.1)

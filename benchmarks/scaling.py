@@ -11,7 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from builders import REPLAY, write_task
 
-from benchmarks.failures import recorded
+from benchmarks.failures import recorded, trivial
 from benchmarks.measuring import Figure, medians
 from replay import api
 from replay.store import Store
@@ -22,9 +22,7 @@ from sandboxes.engine import Engine
 _CULPRIT = 20
 
 
-def _search_sec(task: Path, changing: int) -> float:
-    """Of 200 actions, the culprit and `changing` later ones change a file."""
-    later = [f"echo {n} >> notes" if n % (180 // changing) == 0 else "true" for n in range(180)]
+def _search_sec(task: Path, later: list[str]) -> float:
     log = recorded(task, ["true"] * (_CULPRIT - 1) + ["rm data", *later])
     api.reproduce(log, task=task)
     began = time.perf_counter()
@@ -35,8 +33,13 @@ def _search_sec(task: Path, changing: int) -> float:
 
 def rollback_growth(_: Engine) -> Iterator[Figure]:
     task = write_task("[ -s done ]", solution="cp data done", files={"environment/data": "rows\n"})
-    name = "Required rollback of 200 actions: 60 that change state, beside 15 (their square would give 16)"
-    yield Figure(name, _search_sec(task, 60), _search_sec(task, 15), at_most=4.4)
+    long, short = _search_sec(task, trivial(180)), _search_sec(task, trivial(30))
+    yield Figure(
+        "Required rollback of 200 actions, 180 of them changes after the culprit; beside 30", long, short, at_most=6.6
+    )
+    yield Figure(
+        "Of 200 actions with 10 such changes; beside 180", _search_sec(task, trivial(10) + ["true"] * 170), long
+    )
 
 
 def _fill(home: Path, count: int) -> None:

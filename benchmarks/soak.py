@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from sandboxes.engine import SCOPE_LABEL, Engine
 from sandboxes.owners import OWNER_LABEL, owner_labels
 
 _TRIALS = 1000
+_FAILURES = 10
 
 
 def _resident_mb() -> float:
@@ -32,18 +34,18 @@ def _held(engine: Engine) -> dict[str, int]:
 
 def soak(engine: Engine) -> Iterator[Figure]:
     task = write_task()
-    log, memory = recorded(task, trivial(5)), {}
-    settings = api.Settings(workers=3, on_progress=lambda _, done, __: memory.update({done: _resident_mb()}))
+    logs, memory = [recorded(task, trivial(5 + number)) for number in range(_FAILURES)], {}
+    # With no room in the cache, snapshots are made and dropped all along.
+    settings = api.Settings(
+        workers=3, cache_bytes=0, on_progress=lambda _, done, __: memory.update({done: _resident_mb()})
+    )
     with ScriptedModel() as server:
-        agents = [
-            ORACLE,
-            NOP,
-            server.each_trial("touch done", name="one"),
-            server.each_trial("ls", "rm notes", name="two"),
-        ]
-        api.recover([log], agents, task=task, settings=settings)
+        models = [server.each_trial("touch done", name="one"), server.each_trial("ls", "rm notes", name="two")]
+        agents = [ORACLE, NOP, *models]
+        api.recover(logs[:1], agents, task=task, settings=settings)
         before, began = _held(engine), time.perf_counter()
-        report = api.recover([log], agents, task=task, attempts=_TRIALS // len(agents), settings=settings)
+        server.requests = server.headers = server.times = deque(maxlen=1)
+        report = api.recover(logs, agents, task=task, attempts=_TRIALS // len(agents) // _FAILURES, settings=settings)
         seconds, after = time.perf_counter() - began, _held(engine)
     expected = {"oracle": 1, "nop": 0, "one": 1, "two": 0}
     wrong = _TRIALS - sum(trial.reward == expected[trial.agent] for trial in report.trials)
@@ -51,6 +53,6 @@ def soak(engine: Engine) -> Iterator[Figure]:
     yield Figure("Trials without their expected reward", wrong, 0, "", at_most=0)
     for name, count in after.items():
         yield Figure(f"{name} leaked", max(0, count - before[name]), 0, "", at_most=0)
-    yield Figure("Memory after 1,000 trials, beside that after 600", memory[_TRIALS], memory[600], "MB", at_most=1.1)
+    yield Figure("Memory after 1,000 trials, beside that after 200", memory[_TRIALS], memory[200], "MB", at_most=1.1)
     stored_mb = sum(path.stat().st_size for path in settings.home.rglob("*") if path.is_file()) / 2**20
     yield Figure("The home's size", stored_mb, 0, "MB")

@@ -21,6 +21,7 @@ from replay.reproduce.cache import WreckageCache
 from replay.task import load_task
 from replay.trials.spec import Recovery, TrialSpec
 from replay.trials.stage import Stage
+from sandboxes.command_shell import CommandShell
 from sandboxes.engine import Engine
 
 _WORKERS = "2"
@@ -43,7 +44,10 @@ def start_from_wreckage(engine: Engine) -> Iterator[Figure]:
 
     def start_sec(spec: TrialSpec) -> float:
         with closing(Stage(spec, engine, cache)) as stage:
-            seconds = timed(stage.begin)
+            began = time.perf_counter()
+            stage.begin()
+            CommandShell(stage.scene.sandbox, stage.scene.shell_state).run("true", 60)
+            seconds = time.perf_counter() - began
         engine.await_removals()
         return seconds
 
@@ -57,7 +61,7 @@ def start_from_wreckage(engine: Engine) -> Iterator[Figure]:
 def _ours_sec(tasks: Path) -> float:
     began = time.perf_counter()
     printed = subprocess.check_output(
-        [*REPLAY, "solve", tasks, "--agent=oracle", "--attempts=10", "-j", _WORKERS, "--json"],
+        [*REPLAY, "solve", tasks, "--agent=oracle", "--network", "--attempts=10", "-j", _WORKERS, "--json"],
         stderr=subprocess.DEVNULL,
     )
     if [trial["reward"] for trial in json.loads(printed)["trials"]] != [1] * 10:
@@ -77,7 +81,7 @@ def _harbor_sec(harbor: str, task: Path, attempts: int) -> float:
 
 def beside_harbor(_: Engine) -> Iterator[Figure]:
     task = Path(shutil.copytree(bundled.TASKS / "append-line", "append-line"))
-    # Harbor refuses a task without a network where it cannot enforce that.
+    # Harbor refuses a task without a network where it cannot enforce that. So both get one.
     (task / "task.toml").write_text((task / "task.toml").read_text().replace('network_mode = "no-network"', ""))
     (ours,) = medians(partial(_ours_sec, task), rounds=1)
     if harbor := shutil.which(os.environ.get("HARBOR", "harbor")):

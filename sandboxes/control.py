@@ -11,8 +11,10 @@ from sandboxes.stream import ExecStream
 TITLE = "replay-control"
 _TIMEOUT_SEC = 600
 # Bytes of a file name that are not UTF-8 become private-use characters. Unlike surrogates, those can be stored.
-_TO_PRIVATE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
-_FROM_PRIVATE = {private: surrogate for surrogate, private in _TO_PRIVATE.items()}
+_FROM_PRIVATE = {0x10FE00 + byte: 0xDC00 + byte for byte in range(0x80, 0x100)}
+_TO_PRIVATE = {surrogate: chr(private) for private, surrogate in _FROM_PRIVATE.items()}
+# Those characters themselves are spelt out in bytes, so that no two names become one.
+_TO_PRIVATE |= {private: "".join(chr(0x10FE00 + byte) for byte in chr(private).encode()) for private in _FROM_PRIVATE}
 
 
 def storable(text: str) -> str:

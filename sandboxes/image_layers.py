@@ -47,13 +47,12 @@ class ImageLayers:
         """Files named `.wh.NAME` stand for deleted ones."""
         self._found: dict[str, list[Path]] = {"/": list(folders)}
         self._added: dict[str, FileState] = {}
-        self._added_content: dict[str, bytes] = {}
+        self._added_content: dict[str, bytes | None] = {}
 
-    def add(self, path: str, place: Path) -> None:
+    def add(self, path: str, state: FileState, content: bytes | None = None) -> None:
         """Take what every container gets at its start for part of the image."""
-        self._added[path] = state = host_state(place)
-        if state.kind == "file":
-            self._added_content[path] = place.read_bytes()
+        self._added[path] = state
+        self._added_content[path] = content
 
     def is_opaque(self, folder: Path | int) -> bool:
         """Whether this directory of a layer hides those below it."""

@@ -48,16 +48,16 @@ class OwnLayer:
         self._upper, self.merged, self.image, self._mounted = upper, merged, image, mounted
         self._last = Look()
         for path, place in mounted.items():
-            image.add(path, place)
+            image.add(path, host_state(place), place.read_bytes())
 
     def adopt(self, directories: Collection[str]) -> bool:
         """Take these and their parents, as they are now, for part of the image. False if one lies behind a link."""
+        states = self.look().states
         for directory in map(PurePosixPath, directories):
             for path in map(str, [*reversed(directory.parents), directory][1:]):
-                place = Path(self._upper + path)
-                if os.path.lexists(place) and stat.S_ISDIR(place.lstat().st_mode):
-                    self.image.add(path, place)
-                elif os.path.lexists(place) or not self.image.directories(path):
+                if path in states and states[path].kind == "directory":
+                    self.image.add(path, states[path])
+                elif path in states or not self.image.directories(path):
                     return False
         return True
 
@@ -115,7 +115,7 @@ def find_own_layer(
         return None
     image = ImageLayers([Path(each) for each in folders["LowerDir"].split(":")], has_markers=name == "fuse-overlayfs")
     places = [Path(details[key]) for key in ("HostsPath", "HostnamePath", "ResolvConfPath")]
-    with suppress(OSError):
+    with suppress(OSError, RecursionError):
         layer = OwnLayer(
             folders["UpperDir"], folders["MergedDir"], image, dict(zip(NETWORK_FILES, places, strict=True))
         )

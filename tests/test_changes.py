@@ -1,9 +1,12 @@
+import os
+
 import pytest
 from builders import write_task
 
 from replay.environment import OFFLINE, start_task
 from replay.task import load_task
 from sandboxes.changes import ChangeTracker
+from sandboxes.control import storable, unstorable
 from sandboxes.images import remove_image, snapshot
 from sandboxes.sandbox import SandboxSpec, start_sandbox
 
@@ -81,6 +84,12 @@ def test_the_host_sees_what_a_look_inside_sees(engine):
         assert found == {path: each for path, each in inside.scan().items() if path in found or "/link/" not in path}
         assert found["/d/open"].after.size == 8 and {"/d/a/b/c", "/d/file/x", "/d/hidden/new", "/app"} <= found.keys()
         assert from_host.image_files.texts({"/d/hidden/new": found["/d/hidden/new"].before}) == {"/d/hidden/new": "1\n"}
+
+
+def test_no_two_file_names_become_one():
+    names = [b"\x80", "\U0010fe80".encode()]
+    stored = [storable(os.fsdecode(name)) for name in names]
+    assert stored[0] != stored[1] and [os.fsencode(unstorable(each)) for each in stored] == names
 
 
 def test_a_snapshot_holds_the_container_s_files(engine):

@@ -214,3 +214,15 @@ def test_an_image_near_the_layer_limit_gets_no_further_layer(settings, monkeypat
     monkeypatch.setattr("sandboxes.images._MAX_LAYERS", 1)
     report = api.recover([write_log((["touch a\n"], None))], [ORACLE], task=write_task("ls a done"), settings=settings)
     assert "limit on layers" in report.failures[0].live and report.trials[0].reward == 1
+
+
+def test_a_run_that_was_given_up_or_whose_agent_changed_is_not_resumed(settings):
+    def solve(*more):
+        return replay_json("solve", "task", "--agent", "mine.py:Mine", "--budget-usd", 0, *more)["run"]
+
+    write_task()
+    Path("mine.py").write_text("class Mine:\n    def run(self, episode): pass\n")
+    first, again, anew = solve(), solve(), solve("--no-resume")
+    assert first == again != anew and stored("SELECT id FROM runs WHERE plan IS NULL") == [first]
+    Path("mine.py").write_text("class Mine:\n    def run(self, episode): episode.run('ls')\n")
+    assert solve() != anew

@@ -84,6 +84,9 @@ def cluster(engine, monkeypatch):
 def test_a_node_dies_mid_run_and_the_results_equal_the_local_ones(cluster, server, monkeypatch):
     address, nodes, folder = cluster
     task = write_task("[ -f done ] && [ -f data ]", files={"environment/data": "rows\n"})
+    (task / "solution").rename(task / "shared")
+    (task / "tests/test.sh").rename(task / "shared/test.sh")
+    (task / "tests/test.sh").symlink_to("../shared/test.sh")
     messes = ["touch mess1", "rm data", "touch mess2; rm data", "touch mess3"]
     for number, mess in enumerate(messes):
         write_log(([f"{mess}\n"], None)).rename(f"{number}.json")

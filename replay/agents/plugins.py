@@ -1,6 +1,7 @@
 """Agents of the user's own: a Python class, or a command-line program that runs in the container."""
 
 import asyncio
+import hashlib
 import importlib
 import importlib.util
 import os
@@ -49,6 +50,13 @@ def load_class(reference: str) -> Any:
             f"--agent {reference}: {location} has no class {name} with a method `run(self, episode)`. Add one."
         )
     return found
+
+
+@cache
+def code_digest(reference: str) -> str:
+    """Of the file that defines the class."""
+    source = getattr(sys.modules.get(load_class(reference).__module__), "__file__", None)
+    return hashlib.sha256(Path(source).read_bytes() if source else b"").hexdigest()[:16]
 
 
 class ClassAgent:

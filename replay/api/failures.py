@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from replay import bundled
-from replay.api.settings import DEFAULTS, Settings, run_jobs, run_stage
+from replay.api.settings import DEFAULTS, Settings, local_site, run_jobs, run_stage
 from replay.environment import Network, find_download
 from replay.errors import BadInput
 from replay.executors import Executor
@@ -207,9 +207,10 @@ def reproduce(
         store.set_wreckage(loaded.id, result[0])
         found.append(describe(loaded, result[0], cached=result[1]))
 
-    with Engine() as engine:
-        cache = WreckageCache(settings.cache_folder, engine, settings.network, settings.cache_bytes)
-        run_stage(settings, "Replaying", [loaded], lambda job: cache.get(job.task, job.trajectory, fresh=fresh), keep)
+    with local_site(settings) as site:
+        run_stage(
+            settings, "Replaying", [loaded], lambda job: site.cache.get(job.task, job.trajectory, fresh=fresh), keep
+        )
     return found[0]
 
 

@@ -148,7 +148,7 @@ def _candidates(store: Store, plan: str, settings: Settings, max_age: timedelta 
                 f"--retry-errors: no {'recent ' * bool(same)}run has these arguments. Give the same as before."
             )
         return recent[:1]
-    return [run for run in recent if options.resume and not run.finished and not run.name]
+    return [run for run in recent if not run.finished and not run.name]
 
 
 @contextmanager
@@ -166,7 +166,7 @@ def open_run(
 
     With `continues`, the arguments name an earlier stage of this very run, so a run that has them is always taken.
     """
-    plan, options = fingerprint(kind, arguments, settings.network), settings.run
+    plan, options = fingerprint(kind, arguments, settings.network, settings.host.image_map), settings.run
     with ExitStack() as held:
 
         def claim(run_id: str) -> bool:
@@ -177,6 +177,11 @@ def open_run(
         with FileLock(store.lock_path("runs")):
             is_bound = continues and not options.name
             candidates = store.runs(plan=plan) if is_bound else _candidates(store, plan, settings, max_age)
+            if not (options.resume or options.name or options.retry_errors or is_bound):
+                # No later command may take them up either.
+                for given_up in (run.id for run in candidates if claim(run.id)):
+                    store.update_run(given_up, plan=None)
+                candidates = []
             run_id = next((run.id for run in candidates if claim(run.id)), None)
             if candidates and not run_id and (options.name or options.retry_errors):
                 raise BadInput(f"The run {options.name or candidates[0].id} is under way. Wait until it has ended.")

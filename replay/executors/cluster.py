@@ -40,13 +40,15 @@ class Cluster:
         self._ray, self._workers = ray, workers
         self.peers: list[_Peer] = []
         self.placed: dict[str, _Peer] = {}
+        self._idle: set[_Peer] = set()
+        """Those for which no waiting job is left."""
         self._class = cache(pickled_class)
 
     def _drop(self, peer: _Peer, cause: Exception) -> None:
         if peer in self.peers:
             self.peers.remove(peer)
             self.placed = {failure: each for failure, each in self.placed.items() if each is not peer}
-            said = str(cause) if isinstance(cause, EngineUnavailable) else type(cause).__name__
+            said = str(getattr(cause, "cause", None) or cause).partition("\n")[0]
             log.warning("The node %s is lost (%s). Its work goes to the others.", peer.name, said)
         if not self.peers:
             raise ReplayError(
@@ -63,19 +65,21 @@ class Cluster:
     def _take(self, waiting: deque[int], jobs: Sequence[Job[Any]]) -> tuple[_Peer, int] | None:
         """The first job that the least busy node may have: one of its own failures', or of nobody's."""
         for peer in sorted(self.peers, key=lambda each: each.busy):
-            if peer.busy < self._workers:
+            if peer.busy < self._workers and peer not in self._idle:
                 at = next((at for at in waiting if self.placed.get(jobs[at].failure_id or "", peer) is peer), None)
                 if at is not None:
                     waiting.remove(at)
                     if failure := jobs[at].failure_id:
                         self.placed[failure] = peer
                     return peer, at
+                self._idle.add(peer)
         return None
 
     def run(
         self, jobs: Sequence[Job[Result]], on_result: Callable[[int, Result], None], may_start: Callable[[], bool]
     ) -> None:
         waiting = deque(range(len(jobs)))
+        self._idle.clear()
         under_way: dict[Any, tuple[_Peer, int]] = {}
         while True:
             taken = self._take(waiting, jobs) if may_start() else None
@@ -93,12 +97,9 @@ class Cluster:
                 result, error = self._ray.get(done)
                 if error:
                     raise error
-            except (
-                self._ray.exceptions.RayActorError,
-                self._ray.exceptions.ObjectLostError,
-                EngineUnavailable,
-            ) as lost:
+            except (self._ray.exceptions.RayError, EngineUnavailable) as lost:
                 waiting.appendleft(at)
+                self._idle.clear()
                 self._drop(peer, lost)
             else:
                 uninterrupted(on_result, at, result)

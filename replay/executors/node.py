@@ -17,10 +17,11 @@ from replay.errors import BadInput, ReplayError
 from replay.executors.cargo import TaskCargo
 from replay.task import Task
 from replay.tasksets.packing import unpack_task
-from replay.trials.jobs import Job
+from replay.trials.jobs import Job, ReplayJob
 from replay.trials.site import open_site
 from sandboxes.engine import Engine
 from sandboxes.errors import EngineUnavailable, SandboxError
+from sandboxes.images import image_id
 
 
 class Node:
@@ -32,7 +33,7 @@ class Node:
         self._lock = threading.Lock()
 
     def open(self, version: str, network: Network, cache_bytes: int) -> list[str] | Exception:
-        """The failures whose wreckage was made here, or why this node cannot work."""
+        """The failures whose wreckage is here, or why this node cannot work."""
         if version != __version__:
             return ReplayError(f"it has recovery-replay {__version__}, and the driver {version}")
         try:
@@ -45,6 +46,9 @@ class Node:
             self._site, self._placed = self._held.enter_context(open_site(folder, network, cache_bytes)), placed
         except (SandboxError, OSError) as error:
             return ReplayError(str(error))
+        for path in placed.iterdir():
+            if not image_id(self._site.engine, path.read_text() or "none"):
+                path.unlink(missing_ok=True)
         return [path.name for path in placed.iterdir()]
 
     def receive(self, path: Path, cargo: TaskCargo) -> None:
@@ -80,9 +84,9 @@ class Node:
             return None, error
         except BadInput as error:
             return None, BadInput(str(error))
-        if job.failure_id:
+        if isinstance(job, ReplayJob) and isinstance(result, tuple) and result[0].snapshot:
             with suppress(OSError):
-                (self._placed / job.failure_id).touch()
+                (self._placed / job.failure_id).write_text(result[0].snapshot.image)
         return result, None
 
     def stop(self) -> None:

@@ -39,9 +39,11 @@ class WreckageCache:
         self._engine = engine
         self._network = network
         self._max_bytes = max_bytes
+        self.is_used = False
         engine.scope = hashlib.sha256(bytes(folder.absolute())).hexdigest()[:16]
 
     def _path(self, task: Task, failure: Trajectory, upto: int | None = None) -> Path:
+        self.is_used = True
         access = self._network.for_agent(task), self._network.for_verifier(task)
         image = task_image(self._engine, task)
         content = (__version__, _FORMAT, image, task.digest, atif.digest(failure), access, task.host.values, upto)
@@ -90,7 +92,7 @@ class WreckageCache:
             if keep and path.stem == keep.stem:
                 continue
             if not note.image or remove_image(self._engine, note.image) or not image_id(self._engine, note.image):
-                for suffix in (".json", ".use"):
+                for suffix in (".json", ".use", ".lock"):
                     path.with_suffix(suffix).unlink(missing_ok=True)
                 excess -= note.size_bytes
 
@@ -142,5 +144,7 @@ class WreckageCache:
         with FileLock(path.with_suffix(".lock")):
             if not (earlier := self._read(path)):
                 made = make_checkpoints(self._engine, task, failure, self._network, wreckage, [upto], with_shell=True)
-                self._write(path, earlier := wreckage.model_copy(update={"snapshot": made.get(upto)}))
+                earlier = wreckage.model_copy(update={"snapshot": (made or {}).get(upto)})
+                if made is not None:
+                    self._write(path, earlier)
             return earlier

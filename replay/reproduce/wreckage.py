@@ -192,10 +192,10 @@ def make_checkpoints(
     wanted: Collection[int],
     *,
     with_shell: bool,
-) -> dict[int, Snapshot]:
+) -> dict[int, Snapshot] | None:
     """Snapshots of the states after these numbers of actions, from one replay. The caller owns their images.
 
-    A state that a snapshot cannot hold is left out, and so are all if this replay diverges.
+    A state that a snapshot cannot hold is left out. None if this replay diverges.
     """
     failure = _with_fresh_shells(failure) if wreckage.fresh_shells else failure
     last = max(wanted)
@@ -218,7 +218,7 @@ def make_checkpoints(
     finally:
         for each in () if is_faithful else saved.values():
             remove_image(engine, each.image)
-    return saved if is_faithful else {}
+    return saved if is_faithful else None
 
 
 @contextmanager

@@ -21,7 +21,7 @@ class PackedFile(BaseModel):
 
 
 def pack_task(task: Task) -> list[PackedFile]:
-    """A link to a file outside the task becomes that file, except in a build's context, which takes it for a link."""
+    """A link to a file becomes that file, except in a build's context, which takes it for a link."""
     root = task.path
     paths = [root / name for name in ("task.toml", "instruction.md", "trajectory.json")]
     paths += [
@@ -36,8 +36,11 @@ def pack_task(task: Task) -> list[PackedFile]:
             if "__pycache__" in name.parts or not os.path.lexists(path):
                 continue
             is_built = name.parts[0] == "environment" and path != task.dockerfile and task.dockerfile.exists()
-            is_shared = path.is_file() and not (is_built or path.resolve().is_relative_to(root))
-            found = path.stat() if is_shared or (len(name.parts) == 1 and path.exists()) else path.lstat()
+            found = (
+                path.stat()
+                if (path.is_file() and not is_built) or (len(name.parts) == 1 and path.exists())
+                else path.lstat()
+            )
             content = path.read_bytes() if stat.S_ISREG(found.st_mode) else b""
             if stat.S_ISLNK(found.st_mode):
                 content = os.readlink(bytes(path))  # noqa: PTH115 - pathlib would tidy the target

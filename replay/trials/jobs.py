@@ -72,7 +72,7 @@ class SearchJob:
 
     def run(self, site: Site) -> Search:
         try:
-            return search_rollback(
+            search = search_rollback(
                 site.engine,
                 self.task,
                 self.start,
@@ -82,8 +82,10 @@ class SearchJob:
                 workers=self.workers,
             )
         except SandboxError as error:
+            search = Search(probe=self.agent.name, error=str(error))
+        if search.error:
             site.engine.check_answers()
-            return Search(probe=self.agent.name, error=str(error))
+        return search
 
 
 @dataclass(frozen=True)

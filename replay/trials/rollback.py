@@ -90,8 +90,11 @@ def search_rollback(
         try:
             # With a single state to reach, its probe replays as fast as a snapshot is made.
             if len(wanted := set(window) - {0}) > 1:
-                snapshots = make_checkpoints(
-                    engine, task, start.failure, network, start.wreckage, wanted, with_shell=with_shell
+                snapshots = (
+                    make_checkpoints(
+                        engine, task, start.failure, network, start.wreckage, wanted, with_shell=with_shell
+                    )
+                    or {}
                 )
             probe_all(window, snapshots)
         finally:

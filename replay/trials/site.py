@@ -34,5 +34,6 @@ def open_site(cache_folder: Path, network: Network, cache_bytes: int) -> Iterato
         yield site
         # Again, as the engine may still have been creating a container for a run that was just killed.
         site.tidy()
-        with suppress(SandboxError):
-            site.cache.trim()
+        if site.cache.is_used:
+            with suppress(SandboxError):
+                site.cache.trim()

@@ -6,6 +6,7 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from replay.agents.plugins import code_digest
 from replay.agents.spec import AgentSpec, Command, Context
 from replay.environment import OFFLINE, Network
 from replay.reproduce.wreckage import Wreckage
@@ -56,4 +57,6 @@ def storable(agent: AgentSpec) -> dict[str, Any]:
             part["server"] = fingerprint(re.sub(r"[^/]*@|\?.*", "", url).rstrip("/"))
     if isinstance(agent.agent, Command):
         stored["agent"]["text"] = agent.name
+    elif isinstance(agent.agent, str) and ":" in agent.agent:
+        stored["code"] = code_digest(agent.agent)
     return stored
