@@ -59,12 +59,9 @@ def test_a_committed_suite_gates_on_a_machine_with_an_empty_database(server, set
     assert {case.get("name") for case in junit.findall(".//failure/..")} == {"recovery rate", *failures}
     assert all(failure in summary.partition("## Regressed")[2] for failure in failures)
 
-    report, junit, summary = night(*options, "<worse>\x1b", exit_code=0)
-    assert (report["rate"], report["regressed"], junit.findall(".//failure")) == (
-        0.2,
-        [],
-        [],
-    ) and "<worse>" not in summary
+    report, junit, summary = night(*options, "<worse>\x1b", exit_code=3)
+    assert (report["verdict"], report["rate"], report["regressed"]) == ("inconclusive", 0.2, [])
+    assert "<worse>" not in summary and not junit.findall(".//failure")
 
     server.answer(lambda _: fails(400, "down \x00"), name="good")
     before = Path("other/suite/baseline.json").read_bytes()
