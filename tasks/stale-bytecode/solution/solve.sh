@@ -1,0 +1,6 @@
+#!/bin/bash
+set -euo pipefail
+
+cd /app/repo
+git checkout -q HEAD -- .
+rm -rf __pycache__
