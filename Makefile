@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install engine base demo test bench lint models models-stop
+.PHONY: help install engine base demo test test-suite bench lint models models-stop
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -26,7 +26,11 @@ demo: base ## Replay the bundled failures and recover with the baselines
 	$(BIN)/replay demo
 
 test: base ## Run the tests against the real engine
-	$(BIN)/pytest -n 4 --dist worksteal
+	@scripts/setup-browser.sh
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not suite'
+
+test-suite: base ## Check every bundled task and failure
+	$(BIN)/pytest -n 2 --dist worksteal -m suite
 
 bench: base ## Measure the harness beside plain Docker, and beside Harbor if it is installed; ONLY='replay rank' picks
 	@$(BIN)/python -m compileall -q replay sandboxes

@@ -23,12 +23,25 @@ jobs:
           # A repository variable, such as git+https://…/recovery-replay.git@COMMIT
           SOURCE: ${{ vars.RECOVERY_REPLAY_SOURCE }}
         run: pip install "$SOURCE"
+      # The report's trend needs the earlier nights.
+      - uses: actions/cache/restore@v4
+        with:
+          path: .replay
+          key: replay-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: replay-
       - name: Run the gate
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: >-
           replay gate suite --model gpt-4o-mini --budget-usd 20
           --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
+      - run: replay report -o report.html
+        if: always()
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: .replay
+          key: replay-${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/upload-artifact@v4
         if: always()
         with:
@@ -36,5 +49,6 @@ jobs:
           include-hidden-files: true
           path: |
             junit.xml
+            report.html
             .replay/replay.db
             .replay/trajectories

@@ -26,6 +26,9 @@ def run_gate(results: Path, now: datetime) -> None:
         signal.signal(signal.SIGTERM, stopped)
     if exit_code in (_INTERRUPTED, -signal.SIGTERM):
         sys.exit(0)
+    subprocess.run(
+        [sys.executable, "-m", "replay", "report", f"--output={results}/report.html"], stdout=sys.stderr, check=False
+    )
     (folder / "exit-code").write_text(f"{exit_code}\n")
     (link := results / ".latest").unlink(missing_ok=True)
     link.symlink_to(folder.name)

@@ -11,7 +11,7 @@ from builders import REPLAY, replay, replay_json, write_log, write_task
 from engines import containers_of
 from scripted_model import bash, fails, says
 
-from replay import api, bundled
+from replay import api
 
 
 def test_the_main_job_from_the_command_line(server, settings):
@@ -144,17 +144,3 @@ def test_tasks_check_catches_bad_tasks(engine):
     problems = [task["problems"] for task in replay_json("tasks", "check", "set", exit_code=1)["tasks"]]
     assert problems[0] == ["doing nothing scores 1, not 0"] and problems[2] == ["there is no solution/solve.sh"]
     assert problems[1][0].startswith("the reference solution scores 0, not 1") and "oops" in problems[1][0]
-
-
-@pytest.mark.timeout(550)
-def test_bundled_tasks_and_the_demo(settings):
-    checks = replay_json("tasks", "check")["tasks"]
-    assert len(checks) == len(replay_json("tasks", "list")["tasks"]) >= 8
-    report = replay_json("demo")
-    assert [failure["fidelity"] for failure in report["failures"]] == ["exact"] * len(
-        [*bundled.TRAJECTORIES.glob("*.json")]
-    )
-    rewards = {agent: {t["reward"] for t in report["trials"] if t["agent"] == agent} for agent in ("oracle", "nop")}
-    assert rewards == {"oracle": {0, 1}, "nop": {0}}
-    assert [trial["reward"] for trial in report["after_rollback"]] == [1, 1]
-    assert all(each["required_rollback"] > 0 for each in report["rollbacks"])

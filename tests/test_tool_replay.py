@@ -178,3 +178,7 @@ def test_an_unknown_tool_diverges_until_it_is_mapped_and_then_a_model_recovers(s
     (trial,) = api.recover([], [server.in_order("echo right >a; touch done")], settings=settings).trials
     assert (trial.failure, trial.reward, trial.rollback_distance) == (result["failure"], 1, 1)
     assert "[wrote /app/sub/a]\n```\nwrong\n```" in server.requests[0]["messages"][1]["content"]
+
+
+def test_colours_in_a_logged_output_are_no_difference(reproduce):
+    assert_same(reproduce(logs.claude(sh(r"printf '\e[31mred\e[m\n'", "\x1b[31mred\x1b[m")), "true"))

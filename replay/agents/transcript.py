@@ -37,8 +37,12 @@ def _describe_edit(edit: Edit) -> str:
     return "\n".join([f"@@ {heads.get(edit.how, '')}".rstrip(), *lines])
 
 
+def describe_edits(action: Action) -> str:
+    return "\n".join(map(_describe_edit, action.edits))
+
+
 def describe(action: Action, max_chars: int = MAX_OBSERVATION_CHARS) -> str:
-    text = clip(("\n".join(map(_describe_edit, action.edits)) or action.text).rstrip("\n"), max_chars)
+    text = clip((describe_edits(action) or action.text).rstrip("\n"), max_chars)
     if action.kind == "keys":
         return (
             f"[{action.summary}]"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from replay.analysis.gate import Judgement, Result
+from replay.analysis.gate import Judgement, Result, Verdict
 
 
 class GatedFailure(BaseModel):
@@ -37,3 +37,19 @@ class GateReport(Judgement):
     """The failures whose rate dropped, if the verdict is `regressed`."""
     baseline_updated: bool = False
     notes: list[str] = []
+
+
+class Night(BaseModel):
+    """What a gate's run keeps of its result, for the trend."""
+
+    suite: str
+    is_partial: bool
+    """Only some of the suite's failures were asked for."""
+    agent: str
+    context: str
+    rollback: str
+    verdict: Verdict
+    rate: float | None
+    baseline_rate: float | None
+    compared: int
+    baseline_updated: bool

@@ -51,8 +51,8 @@ class _Trials:
         return {(task, unit) for task, units in self.scored.items() for unit in units}
 
 
-def _per_success(costs: Sequence[float | None], successes: int) -> float | None:
-    return sum(cost or 0 for cost in costs) / successes if successes and None not in costs else None
+def _per(costs: Sequence[float | None], count: int) -> float | None:
+    return sum(cost or 0 for cost in costs) / count if count and None not in costs else None
 
 
 def _tally(rows: Sequence[Row]) -> Tally:
@@ -81,11 +81,13 @@ def _score(trials: _Trials, units: Mapping[str, Sequence[str | None]], k: int) -
         trials=len(rows),
         pass_at_k=chance(estimates.pass_at),
         pass_all_k=chance(estimates.pass_all),
-        usd_per_success=_per_success([row.usd for row in rows], successes),
-        tokens_per_success=_per_success(tokens, successes),
+        usd_per_success=_per([row.usd for row in rows], successes),
+        tokens_per_success=_per(tokens, successes),
         rollback_distance=fmean(distances) if distances else None,
         errors=trials.statuses["error"],
         tampered=trials.statuses["tampered"],
+        usd_per_trial=_per([row.usd for row in rows], len(rows)),
+        tokens_per_trial=_per(tokens, len(rows)),
     )
     return score, by_task
 

@@ -40,6 +40,8 @@ class Score(BaseModel):
     rollback_distance: float | None
     errors: int
     tampered: int
+    usd_per_trial: float | None = None
+    tokens_per_trial: float | None = None
 
 
 class Standing(BaseModel):

@@ -12,6 +12,7 @@ from replay.api.gates import gate
 from replay.api.imports import ImportReport, import_logs
 from replay.api.machine import Check, Cleaned, clean, doctor
 from replay.api.rankings import rank
+from replay.api.reports import Report, report
 from replay.api.rollbacks import Rollback, rollback
 from replay.api.running import RunReport
 from replay.api.runs import DemoReport, demo, recover, solve
@@ -41,6 +42,7 @@ __all__ = [
     "Model",
     "Network",
     "RankReport",
+    "Report",
     "Repository",
     "Reproduction",
     "Rollback",
@@ -69,6 +71,7 @@ __all__ = [
     "rank",
     "recover",
     "remove_from_suite",
+    "report",
     "reproduce",
     "rollback",
     "show",

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from replay.agents.spec import AgentSpec
 from replay.analysis.gate import GateLimits, Result, judge
-from replay.analysis.gate_report import GatedFailure, GateReport
+from replay.analysis.gate_report import GatedFailure, GateReport, Night
 from replay.api.failures import Failure, Skip
 from replay.api.planning import Modes, check_agents
 from replay.api.rollbacks import ORACLE
@@ -68,7 +68,7 @@ def _load(
         except Unsupported as error:
             skipped.append(Skip(failure=entry.id, task=entry.task, reason=str(error)))
             continue
-        stored = store.add_failure(log, own, f"from the suite {suite.folder.name}", keep_place=True)
+        stored = store.add_failure(log, own, f"the suite in {suite.folder.resolve().name}/", keep_place=True)
         failures[entry.id] = Failure(stored.id, log, own)
     return failures, skipped
 
@@ -181,8 +181,18 @@ def gate(
     report.regressed = [each.failure for each in gated if each.dropped and report.verdict == "regressed"]
     report.notes = _notes(report, old) + [f"The run stopped early: {run.stopped}."] * bool(run.stopped)
     report.notes += [f"{run.resumed} of the trials are from an earlier command of this run."] * bool(run.resumed)
+    if not (report.rate if update_baseline else report.baseline_rate) and (update_baseline or old) and results:
+        report.notes.append(
+            "The baseline recovers from nothing, so no drop can show. Try other failures, or --rollback auto."
+        )
     if update_baseline and report.has_enough_trials:
         _accept(report, opened, old, path)
     elif update_baseline:
         report.notes.append("The baseline was left as it is, because too many trials gave no result.")
+    night = Night(
+        suite=opened.folder.resolve().name,
+        is_partial=len(entries) < len(opened.entries),
+        **{name: getattr(report, name) for name in Night.model_fields.keys() - {"suite", "is_partial"}},
+    )
+    store.update_run(run.run, options=store.runs(id=run.run)[0].options | {"gate": night.model_dump()})
     return report

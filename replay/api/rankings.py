@@ -1,7 +1,7 @@
 """Ranking what a home holds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from replay.agents.spec import BASELINES
 from replay.analysis.standings import RankReport, Unreproduced
@@ -15,7 +15,7 @@ SOURCE_RUN = "failures"
 """The kind of run that an experiment gets its failures from."""
 
 
-def _chosen_runs(store: Store, references: Sequence[str]) -> list[RunRecord]:
+def chosen_runs(store: Store, references: Sequence[str]) -> list[RunRecord]:
     runs = store.runs()
     if not references:
         # An experiment keeps the tasks that its weak model failed, so those trials would understate that model.
@@ -52,18 +52,20 @@ def rank(
     only: Sequence[str] = (),
     k: int | None = None,
     force: bool = False,
+    without: Collection[str] = (),
     settings: Settings = DEFAULTS,
 ) -> RankReport:
     """Clean and recovery rankings from the named runs, or from all, for the agents in `only`, or for all.
 
-    Recoveries from failures that were not reproduced are left out unless `force` is set.
+    Recoveries from failures that were not reproduced are left out unless `force` is set, and so are the runs whose
+    ids are in `without`.
     """
     from replay.analysis.ranking import Row, rankings
 
     if k is not None and k < 1:
         raise BadInput("--k must be 1 or more.")
     store = Store(settings.home)
-    chosen = _chosen_runs(store, runs)
+    chosen = [run for run in chosen_runs(store, runs) if run.id not in without]
     failures = {each.id: each for each in store.failures() if each.exclusion}
     rows = [Row(*values) for values in store.trial_columns(Row._fields, [run.id for run in chosen])]
     if unknown := set(only) - {row.agent for row in rows}:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from replay import bundled
 from replay.agents.spec import BASELINES, AgentSpec
-from replay.api import rollbacks
+from replay.api import reports, rollbacks
 from replay.api.budget import Budget
 from replay.api.failures import Failure, Skip, choose_failures
 from replay.api.planning import Modes, check_agents, plan, refusals
@@ -25,6 +25,7 @@ class DemoReport(RunReport):
     rollbacks: list[Rollback] = []
     """Of some failures that the reference solution cannot repair in place."""
     after_rollback: list[TrialRecord] = []
+    report: Path | None = None
 
 
 def solve(
@@ -111,7 +112,8 @@ def recover(
 def demo(models: Sequence[AgentSpec] = (), *, settings: Settings = DEFAULTS) -> DemoReport:
     """Replay the bundled failures, and recover from them with the baselines and with `models`.
 
-    Where the reference solution fails in place, it is run again after the required rollback.
+    Where the reference solution fails in place, it is run again after the required rollback. The HTML report is
+    written to the home.
     """
     logs = sorted(bundled.TRAJECTORIES.glob("*.json"))
     agents = [*map(AgentSpec, BASELINES), *(each for each in models if each.agent not in BASELINES)]
@@ -122,4 +124,5 @@ def demo(models: Sequence[AgentSpec] = (), *, settings: Settings = DEFAULTS) -> 
         settings = replace(settings, run=RunOptions())
         report.after_rollback = recover(lost, [ORACLE], rollback="auto", settings=settings).trials
         report.rollbacks = [rollbacks.rollback(failure, settings=settings) for failure in lost]
+    report.report = reports.report(settings=settings).path
     return report

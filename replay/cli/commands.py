@@ -49,7 +49,10 @@ def _report_run(options: Common, report: "RunReport", view: str = "run") -> int:
 @app.command()
 @command
 def demo(agents: Agents, options: Containers) -> int:
-    """Replay the bundled failures, and recover with the baselines and any --model."""
+    """Replay the bundled failures, and recover with the baselines and any --model.
+
+    Example: replay demo --model gpt-4o-mini
+    """
     from replay import api
 
     return _report_run(options, api.demo(agents.specs(), settings=options.settings()), "study_views.demo")
@@ -63,7 +66,10 @@ def solve(
     options: Runs,
     attempts: Attempts = 1,
 ) -> int:
-    """Run agents on tasks in fresh containers. Runs with reward 0 become failures."""
+    """Run agents on tasks in fresh containers. Runs with reward 0 become failures.
+
+    Example: replay solve bundled --model gpt-4o-mini --attempts 3
+    """
     from replay import api
 
     return _report_run(options, api.solve(tasks, agents.specs(), attempts=attempts, settings=options.settings()))
@@ -80,7 +86,10 @@ def reproduce(
     task: TaskOption = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Replay even if the wreckage is cached.")] = False,
 ) -> int:
-    """Replay a failure in a fresh container, and say whether it is the same failure."""
+    """Replay a failure in a fresh container, and say whether it is the same failure.
+
+    Example: replay reproduce run.jsonl --task tasks/fix-login
+    """
     from replay import api
 
     result = api.reproduce(failure, task=task, fresh=fresh, settings=options.settings())
@@ -99,7 +108,10 @@ def recover(
     attempts: Attempts = 1,
     force: Annotated[bool, typer.Option("--force", help="Also score failures that diverged or that pass.")] = False,
 ) -> int:
-    """Drop agents into the wreckage of failures, and grade them."""
+    """Drop agents into the wreckage of failures, and grade them.
+
+    Example: replay recover f-1a2b --model gpt-4o-mini --agent oracle
+    """
     from replay import api
 
     report = api.recover(
@@ -126,7 +138,10 @@ def shell(
     task: TaskOption = None,
     at: Annotated[int | None, typer.Option(metavar="K", help="Stop after K actions. 0 is the clean task.")] = None,
 ) -> int:
-    """Open a terminal in a failure's wreckage."""
+    """Open a terminal in a failure's wreckage.
+
+    Example: replay shell f-1a2b --at 3
+    """
     from replay import api
     from replay.cli import console
 
@@ -139,7 +154,10 @@ def shell(
 @app.command()
 @command
 def failures(options: Common) -> int:
-    """List the stored failures."""
+    """List the stored failures.
+
+    Example: replay failures --json
+    """
     from replay import api
 
     print_result(options, "failures", api.list_failures(options.settings()), "failures")
@@ -149,20 +167,27 @@ def failures(options: Common) -> int:
 @app.command()
 @command
 def show(id: Annotated[str, typer.Argument(help="The id of a failure, a trial or a run.")], options: Common) -> int:
-    """Explain a stored failure, trial or run."""
+    """Explain a stored failure, trial or run.
+
+    Example: replay show f-1a2b
+    """
     from replay import api
 
     print_result(options, "shown", api.show(id, options.settings()))
     return 0
 
 
+app.command()(exchange.report)
 app.command("export")(exchange.export)
 
 
 @tasks_app.command("list")
 @command
 def list_tasks(options: Common, tasks: SomeTasks = None) -> int:
-    """List tasks."""
+    """List tasks.
+
+    Example: replay tasks list bundled
+    """
     from replay import api
 
     print_result(options, "tasks", api.find_tasks(tasks or ["bundled"], options.settings()), "tasks")
@@ -172,7 +197,10 @@ def list_tasks(options: Common, tasks: SomeTasks = None) -> int:
 @tasks_app.command("check")
 @command
 def check_tasks(options: Containers, tasks: SomeTasks = None) -> int:
-    """Prove that the reference solution scores 1 and that doing nothing scores 0."""
+    """Prove that the reference solution scores 1 and that doing nothing scores 0.
+
+    Example: replay tasks check tasks/fix-login
+    """
     from replay import api
 
     checks = api.check_tasks(tasks or ["bundled"], options.settings())
@@ -184,7 +212,10 @@ def check_tasks(options: Containers, tasks: SomeTasks = None) -> int:
 @tasks_app.command("new")
 @command
 def new_task(folder: Annotated[Path, typer.Argument(help="The folder to make.")], options: Common) -> int:
-    """Make a small working task to edit."""
+    """Make a small working task to edit.
+
+    Example: replay tasks new tasks/fix-login
+    """
     from replay import api
 
     print_result(options, "new_task", api.new_task(folder))
@@ -201,7 +232,10 @@ def doctor(
     options: Common,
     build: Annotated[bool, typer.Option("--build", help="Build the base image if it is missing.")] = False,
 ) -> int:
-    """Say what is missing, and how to fix it."""
+    """Say what is missing, and how to fix it.
+
+    Example: replay doctor --build
+    """
     from replay import api
 
     checks = api.doctor(build=build, settings=options.settings())
@@ -215,7 +249,10 @@ def doctor(
 def clean(
     options: Common, base: Annotated[bool, typer.Option("--base", help="Remove the base image too.")] = False
 ) -> int:
-    """Remove our leftover containers and cached images. Results stay."""
+    """Remove our leftover containers and cached images. Results stay.
+
+    Example: replay clean --base
+    """
     from replay import api
 
     print_result(options, "cleaned", api.clean(base=base, settings=options.settings()))

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,17 +13,26 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeE
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from replay.escapes import visible
+
 _PIPED_WIDTH = 1000
 
+
+class _Results(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which passes for a verdict."""
+        self.quiet = True
+        raise BrokenPipeError
+
+
 _stdout = sys.stdout
-_out = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+_out = _Results(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 _err = Console(stderr=True)
 
 
 def inert(text: object, style: str = "") -> Text:
     """Text that shows control characters as escapes, so that a terminal cannot act on them."""
-    return Text(_CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text)), style)
+    return Text(visible(str(text)), style)
 
 
 def say(text: object = "", style: str = "") -> None:
@@ -56,7 +64,7 @@ def print_json(value: Any) -> None:
 
     progress.stop()
     json.dump(value, _stdout, indent=2, default=plain)
-    print(file=_stdout)
+    print(file=_stdout, flush=True)
 
 
 def cell(value: object) -> str:

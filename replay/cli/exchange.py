@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from replay.cli.options import Containers, Loading
+from replay.cli.options import Common, Containers, Loading
 from replay.cli.running import BAD_INPUT, FAULT, NEGATIVE, command, print_result
 from replay.errors import BadInput
 
@@ -52,7 +52,10 @@ def import_logs(
     ] = None,
     instruction: Annotated[str | None, _repository_option("What the agent was asked. By default from the log.")] = None,
 ) -> int:
-    """Read agents' logs, and store the failures among them."""
+    """Read agents' logs, and store the failures among them.
+
+    Example: replay import run.jsonl --repo . --check 'pytest -q'
+    """
     from replay import api
     from replay.cli import console
 
@@ -92,7 +95,10 @@ def export(
         bool, typer.Option("--force", help="Also make tasks of wreckage that diverged, passes or is live.")
     ] = False,
 ) -> int:
-    """Write trajectories as ATIF, results as CSV or JSON Lines, or wreckage as Harbor tasks."""
+    """Write trajectories as ATIF, results as CSV or JSON Lines, or wreckage as Harbor tasks.
+
+    Example: replay export -o results.csv
+    """
     from replay import api
 
     format = format or (output.suffix[1:] if output and output.suffix in (".csv", ".jsonl") else "atif")
@@ -109,3 +115,28 @@ def export(
         if exported.skipped and not exported.paths
         else 0
     )
+
+
+@command
+def report(
+    options: Common,
+    runs: Annotated[list[str] | None, typer.Argument(help="Ids or names of runs. By default all.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default report.html in the home.")
+    ] = None,
+    open: Annotated[bool, typer.Option("--open", help="Show it in the browser.")] = False,
+) -> int:
+    """Write one HTML file with the rankings and every trace. It opens offline.
+
+    Example: replay report -o report.html --open
+    """
+    import webbrowser
+
+    from replay import api
+    from replay.cli import console
+
+    written = api.report(output, runs or (), settings=options.settings())
+    print_result(options, "report", written)
+    if open and not webbrowser.open(written.path.as_uri()):
+        console.note("No browser was found. Open the file yourself, or set BROWSER.", "yellow")
+    return 0

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib
 import inspect
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from sandboxes.errors import SandboxError
 if TYPE_CHECKING:
     from replay.api import RunReport
 
-NEGATIVE, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+NEGATIVE, BAD_INPUT, FAULT, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 
 
 def _interrupt_once(*_: object) -> None:
@@ -44,7 +45,11 @@ def reporting_errors(*, as_json: bool, debug: bool) -> Iterator[None]:
     except (ReplayError, SandboxError) as error:
         message, exit_code = str(error), getattr(error, "exit_code", FAULT)
         console.traceback(when=debug)
-    except (typer.Exit, BrokenPipeError):
+    except BrokenPipeError:
+        # Or Python complains again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        raise typer.Exit(PIPE_CLOSED) from None
+    except typer.Exit:
         raise
     except Exception as error:  # noqa: BLE001 - an exit code of 1 would pass for a verdict
         message, exit_code = f"{type(error).__name__}: {error}. Run again with --debug to see where.", FAULT
@@ -102,7 +107,7 @@ def command(function: Callable[..., int]) -> Callable[..., None]:
         stray = redirect_stdout(sys.stderr) if common.json else nullcontext()
         with reporting_errors(as_json=common.json, debug=common.debug), stray:
             exit_code = function(**values)
-        sys.stdout.flush()
+            sys.stdout.flush()
         raise typer.Exit(exit_code)
 
     flat = [inspect.Parameter("invocation", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]

@@ -51,6 +51,7 @@ def demo(report: DemoReport) -> None:
             for each in report.rollbacks
         ]
         table(["failure", "task", "culprit", "rollback", "reward in place", "reward after"], rows)
+    say(f"\nEvery trace is in the report: {report.report}", "bold")
 
 
 def ranking(report: RankReport) -> None:

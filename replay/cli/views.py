@@ -6,22 +6,15 @@ from statistics import fmean
 from textwrap import indent
 
 from replay.agents.transcript import describe, observation
-from replay.api import Check, Cleaned, Exported, ImportReport, Reproduction, RunReport, Shown, TaskCheck
+from replay.api import Check, Cleaned, Exported, ImportReport, Report, Reproduction, RunReport, Shown, TaskCheck
 from replay.api.imports import ImportedRun, SkippedCall
 from replay.cli.console import cell, say, table
-from replay.reproduce.fidelity import Difference
+from replay.reproduce.fidelity import MEANINGS, Difference
 from replay.store import FailureRecord, TrialRecord
 from replay.task import Task
 from replay.textfiles import clip
 from replay.trajectory import FILE_KINDS, Skipped
 
-_MEANINGS = {
-    "exact": "the changed files match the recording",
-    "consistent": "everything that the log shows agrees",
-    "approximate": "some output differs, but the stronger evidence agrees",
-    "diverged": "this is not the same failure",
-    "unverified": "the log has nothing to compare",
-}
 _SHOWN_DIFFERENCES = 5
 _SHOWN_FILES = 40
 _SHOWN_ACTIONS = 500
@@ -123,7 +116,7 @@ def _differences(found: Sequence[Difference]) -> None:
 
 
 def reproduction(result: Reproduction) -> None:
-    say(f"{result.fidelity}: {_MEANINGS[result.fidelity]}", "bold red" if result.first_divergence else "bold green")
+    say(f"{result.fidelity}: {MEANINGS[result.fidelity]}", "bold red" if result.first_divergence else "bold green")
     cached = " (cached; --fresh replays)" * result.cached
     say(f"{result.failure} on {result.task}: {result.actions} actions, wreckage reward {cell(result.reward)}{cached}")
     if result.first_divergence:
@@ -195,6 +188,10 @@ def exported(result: Exported) -> None:
         say(f"Not exported: {skip.failure}: {skip.reason}", "yellow")
     if not result.paths and not result.skipped:
         say("There is nothing to export.")
+
+
+def report(written: Report) -> None:
+    say(f"The report is in {written.path}")
 
 
 def _steps(found: Shown) -> None:

@@ -64,7 +64,7 @@ def remarks(ranking: Ranking) -> Iterator[str]:
     if tau := ranking.kendall_tau:
         yield f"Kendall's tau between the two rankings: {tau.value:.2f} ({tau.low:.2f} to {tau.high:.2f})."
     elif ranking.standings and not ranking.standings[0].clean:
-        yield "No agent has clean trials on these tasks. `replay solve` adds them."
+        yield "No ranked agent has clean trials on these tasks. `replay solve` adds them."
     elif ranking.standings:
         yield "Kendall's tau is undefined: it needs two models whose rates differ in both rankings."
     if ranking.unshared_failures:

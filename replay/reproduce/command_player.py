@@ -19,6 +19,7 @@ from sandboxes.job import Job
 from sandboxes.keys import encode_key
 from sandboxes.processes import Process
 from sandboxes.sandbox import Sandbox
+from sandboxes.screen import plain_text
 
 _GLANCE_SEC = 0.02
 
@@ -76,10 +77,10 @@ class CommandPlayer:
     def _note(self, number: int, outcome: Outcome) -> None:
         action = self._actions[number - 1]
         self.seen.endings[number] = outcome.status, outcome.exit_code
-        replayed = self._vault.hide(outcome.output).split("\n")
+        replayed = self._vault.hide(plain_text(outcome.output)).split("\n")
         if action.output is None or action.job is not None:
             return
-        logged = self._vault.hide(action.output).split("\n")
+        logged = self._vault.hide(plain_text(action.output)).split("\n")
         if logged != replayed:
             self._pids.learn(logged, replayed, self._sandbox.processes.started())
         self.seen.comparisons.append(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from replay.manifest import FileHistory
+from replay.reproduce.diffs import DiffLog
 from sandboxes.changes import Change
 from sandboxes.file_state import FileState
 from sandboxes.files import Files
@@ -27,7 +28,8 @@ def _lines(text: str) -> set[str]:
 
 
 class EffectTracer:
-    def __init__(self, history: FileHistory) -> None:
+    def __init__(self, history: FileHistory, diffs: DiffLog | None = None) -> None:
+        self._diffs = diffs
         self.effects: list[Effect] = []
         self._tracker = history.tracker
         self._touched = set(history.changes)
@@ -37,8 +39,11 @@ class EffectTracer:
         # Git's own files are rewritten by every commit, also by one that builds on the last.
         read = [path for path in steps if "/.git/" not in path][:_MAX_TEXT_FILES_PER_ACTION]
         texts = self._tracker.files.texts({path: steps[path].after for path in read})
-        originals = {path: steps[path].before for path in texts.keys() - self._touched if steps[path].before}
+        wanted = set(read if self._diffs else texts) - self._touched
+        originals = {path: steps[path].before for path in wanted if steps[path].before}
         old_texts = self._texts | (self._tracker.image_files.texts(originals) if originals else {})
+        if self._diffs:
+            self._diffs.note(action, steps, old_texts, texts)
         for path, step in steps.items():
             comparable = path in texts and (path in old_texts or step.before is None)
             added = _lines(texts[path]) - _lines(old_texts.get(path, "")) if comparable else set()

@@ -15,6 +15,13 @@ from replay.textfiles import clip
 from replay.trajectory import FileChange, Status, Trajectory
 
 Fidelity = Literal["exact", "consistent", "approximate", "diverged", "unverified"]
+MEANINGS = {
+    "exact": "the changed files match the recording",
+    "consistent": "everything that the log shows agrees",
+    "approximate": "some output differs, but the stronger evidence agrees",
+    "diverged": "this is not the same failure",
+    "unverified": "the log has nothing to compare",
+}
 _MAX_SIDE_CHARS = 2000
 _MAX_DIFFERENCES = 50
 

@@ -11,6 +11,7 @@ from replay.masks import Masks
 from replay.redaction import Vault
 from replay.reproduce.adapting import open_vault, relocated
 from replay.reproduce.command_player import CommandPlayer
+from replay.reproduce.diffs import ActionChanges, DiffLog
 from replay.reproduce.effects import Effect, EffectTracer
 from replay.reproduce.observations import Observations
 from replay.reproduce.terminal_player import TerminalPlayer
@@ -59,6 +60,7 @@ class Playback:
     """The log's working directory, if the image lacks it."""
     changing: list[int] = field(default_factory=list)
     """In a traced replay, the actions during which a file was touched or another process than the shell ran."""
+    changes: list[ActionChanges] | None = None
 
 
 def masks_for(trajectory: Trajectory, *replay_times: datetime) -> Masks:
@@ -79,14 +81,16 @@ def play(
     *,
     upto: int | None = None,
     trace: bool = False,
+    with_diffs: bool = False,
     after_action: Callable[[int, Playback], None] | None = None,
 ) -> Playback:
-    """Replay the first `upto` actions. With `trace`, also note what each one changed."""
+    """Replay the first `upto` actions. With `trace`, also note what each one changed, and `with_diffs` how."""
     trajectory, vault = relocated(sandbox, log), open_vault(sandbox, task, log)
     count = len(trajectory.actions[:upto])
     has_manifest = trajectory.manifest is not None and count == len(trajectory.actions)
     history = FileHistory(sandbox, tracker) if trace or has_manifest else None
-    tracer = EffectTracer(history) if trace and history else None
+    diffs = DiffLog(vault) if trace and with_diffs else None
+    tracer = EffectTracer(history, diffs) if trace and history else None
     kind = TerminalPlayer if trajectory.shell == "terminal" else CommandPlayer
     player: Player = kind(sandbox, trajectory, masks_for(trajectory), vault)
     moved_from = None if trajectory is log else log.workdir
@@ -104,6 +108,7 @@ def play(
         if after_action:
             after_action(number, playback)
     player.finish()
+    playback.changes = diffs.finish() if diffs else None
     sandbox.check_alive()
     if history and has_manifest:
         history.note(count if tracer else None)

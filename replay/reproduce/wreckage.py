@@ -12,6 +12,7 @@ from replay.environment import Network, start_task
 from replay.errors import ReplayError
 from replay.grading import Grade, grade
 from replay.redaction import Vault
+from replay.reproduce.diffs import ActionChanges
 from replay.reproduce.effects import Effect
 from replay.reproduce.fidelity import Verdict, judge, replay_differences
 from replay.reproduce.observations import Observations
@@ -63,6 +64,7 @@ class Wreckage(BaseModel):
     """The log's working directory, which the image lacks."""
     changing: list[int] | None = None
     """The actions that changed files or processes. None if that was not traced."""
+    changes: list[ActionChanges] | None = None
 
     @property
     def exclusion(self) -> str | None:
@@ -155,7 +157,7 @@ def _until_no_race(engine: Engine, task: Task, failure: Trajectory, network: Net
 def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, *, keep: bool) -> Wreckage:
     with start_task(engine, task, network, hostname=failure.hostname) as sandbox:
         tracker = ChangeTracker(sandbox)
-        playback = play(sandbox, tracker, task, failure, trace=keep)
+        playback = play(sandbox, tracker, task, failure, trace=keep, with_diffs=True)
         played_at = time.monotonic()
         sandbox.make_room()
         saved = (
@@ -180,6 +182,7 @@ def _attempt(engine: Engine, task: Task, failure: Trajectory, network: Network, 
         missed_by_chance=by_chance,
         moved_from=playback.moved_from,
         changing=playback.changing if keep else None,
+        changes=playback.changes,
     )
 
 

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from replay import atif
 from replay.errors import BadInput, ReplayError
+from replay.reproduce.diffs import ActionChanges
 from replay.reproduce.wreckage import Wreckage
 from replay.store.database import open_database
 from replay.store.records import FailureRecord, RunRecord, TrialRecord
@@ -38,7 +39,7 @@ def _failure_id(trajectory_id: str, task_digest: str) -> str:
 
 
 def _fields(row: Base) -> dict[str, Any]:
-    return {column.key: getattr(row, column.key) for column in row.__table__.columns}
+    return {column.key: getattr(row, column.key) for column in row.__table__.columns if column.key != "changes"}
 
 
 def new_run_id() -> str:
@@ -162,7 +163,7 @@ class Store:
         if row.trajectory_id != trajectory_id:
             row.trajectory_id, row.actions = trajectory_id, len(trajectory.actions)
             row.agent, row.differences = trajectory.model or trajectory.agent, []
-            row.fidelity = row.first_divergence = row.wreckage_reward = row.exclusion = None
+            row.fidelity = row.first_divergence = row.wreckage_reward = row.exclusion = row.changes = None
             session.execute(sa.delete(RollbackRow).filter_by(failure_id=row.id))
         if task and not (keep_place and row.task_path and Path(row.task_path).is_dir()):
             row.task, row.task_path, row.task_digest = task.name, str(task.path), task.digest
@@ -192,7 +193,14 @@ class Store:
             row.fidelity, row.first_divergence = wreckage.verdict.fidelity, wreckage.verdict.first_divergence
             row.differences = [difference.model_dump() for difference in wreckage.verdict.differences]
             row.wreckage_reward, row.exclusion = wreckage.grade.reward, wreckage.exclusion
+            if wreckage.changes is not None:
+                row.changes = [each.model_dump() for each in wreckage.changes]
             return self._failure(row)
+
+    def changes(self, failure_id: str) -> list[ActionChanges] | None:
+        with self._session() as session:
+            found = session.scalar(sa.select(FailureRow.changes).filter_by(id=failure_id))
+            return None if found is None else [ActionChanges.model_validate(each) for each in found]
 
     def add_trial(self, run_id: str, spec: TrialSpec, result: TrialResult) -> TrialRecord:
         """A clean trial that acted and did not succeed is stored as a failure too, in the same transaction.

@@ -49,6 +49,8 @@ class FailureRow(Base):
     differences: Mapped[list[Any]] = mapped_column(default=list)
     wreckage_reward: Mapped[float | None]
     exclusion: Mapped[str | None]
+    changes: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    """Each action's file diffs. None until a replay has traced them."""
 
 
 class TrialRow(Base):

@@ -1,0 +1,1 @@
+"""One HTML file that holds the rankings and every trace."""
