@@ -29,7 +29,7 @@ test: base ## Run the tests against the real engine
 	@scripts/setup-browser.sh
 	$(BIN)/pytest -n 4 --dist worksteal -m 'not suite'
 
-test-suite: base ## Check every bundled task and failure
+test-suite: base ## Check every bundled task, failure and probe
 	$(BIN)/pytest -n 2 --dist worksteal -m suite
 
 bench: base ## Measure the harness beside plain Docker, and beside Harbor if it is installed; ONLY='replay rank' picks

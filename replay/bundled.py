@@ -7,5 +7,6 @@ _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 
 TASKS = _ROOT / "tasks"
 TRAJECTORIES = _ROOT / "trajectories"
+PROBES = _ROOT / "probes"
 BASE_DOCKERFILE = _ROOT / "Dockerfile.base"
 TASK_TEMPLATE = _PACKAGE / "task_template"

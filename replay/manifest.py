@@ -20,6 +20,10 @@ _MAX_TEXT_FILES = 500
 _WATCH_SEC = 1.1
 
 
+def is_incidental(path: str) -> bool:
+    return bool(_INCIDENTAL.search(path))
+
+
 def _short_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -34,7 +38,7 @@ class FileHistory:
         """Against the image, as of the last look."""
 
     def _scan(self) -> dict[str, Change]:
-        return {path: change for path, change in self.tracker.scan().items() if not _INCIDENTAL.search(path)}
+        return {path: change for path, change in self.tracker.scan().items() if not is_incidental(path)}
 
     def _advance(self) -> dict[str, Change]:
         earlier, self.changes = self.changes, self._scan()

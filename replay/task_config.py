@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 NetworkMode = Literal["public", "no-network", "allowlist"]
 _MEGABYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
@@ -103,6 +103,18 @@ class SolutionConfig(_Table):
     env: dict[str, str] = {}
 
 
+class Dialogue(_Table):
+    """`[metadata.dialogue]`: a scripted user. It lies under `metadata`, where other harnesses pass over it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    user_reply: str | None = None
+    """With this, the agent has an `ask_user` tool."""
+    follow_up: str | None = None
+    """A second request, made after the model has compacted the conversation."""
+    max_turns: PositiveInt | None = None
+
+
 class About(_Table):
     name: str | None = None
     description: str = ""
@@ -119,3 +131,4 @@ class TaskConfig(_Table):
     solution: SolutionConfig = SolutionConfig()
     artifacts: list[Artifact] = []
     steps: list[Any] = Field(default_factory=list)
+    dialogue: Dialogue = Field(default=Dialogue(), validation_alias=AliasPath("metadata", "dialogue"), exclude=True)

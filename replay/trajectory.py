@@ -157,6 +157,10 @@ class Trajectory(BaseModel):
     """What went wrong around the run, as its harness recorded it."""
     identity: str | None = None
     """A digest of the run as the log has it. It does not depend on how tools are mapped, or on the run's reward."""
+    claims_done: bool | None = None
+    """Whether the agent declared the task complete, where its harness has a signal for that."""
+    reads: dict[int, int] = {}
+    """By action, the calls just before it that only read."""
 
     @property
     def actions(self) -> list[Action]:

@@ -94,6 +94,7 @@ class ModelClient:
     before_attempt: Callable[[], object]
     """Raises if the call should no longer be made."""
     on_lost_time: Callable[[float], None]
+    response_format: Message | None = None
     _limit_names: list[str] = field(default_factory=lambda: ["max_tokens", "max_completion_tokens"])
     _send_reasoning: bool = True
 
@@ -121,6 +122,16 @@ class ModelClient:
         if reply.usage.usd is None:
             reply.usage = Usage.model_validate(reply.usage.model_dump() | {"usd": price_usd(self.model, reply.usage)})
         return reply
+
+    def embed(self, texts: list[str]) -> list[list[float]]:
+        try:
+            answer = self._client.with_options(max_retries=MAX_ATTEMPTS - 1).embeddings.create(
+                model=self.model.name, input=texts, encoding_format="float"
+            )
+            return [each.embedding for each in answer.data]
+        except (openai.APIError, ValueError, AttributeError, TypeError) as error:
+            rejection = _Rejection(getattr(error, "status_code", None), str(error))
+            raise self._explain(rejection, offered_tools=False) from None
 
     def _adapt(self, rejection: _Rejection) -> bool:
         """Drop the part of the request that the server objects to, if it is one that we can do without."""
@@ -174,6 +185,7 @@ class ModelClient:
             messages = [{key: value for key, value in each.items() if key != "reasoning_content"} for each in messages]
         options: dict[str, Any] = dict.fromkeys(self._limit_names[:1], self.model.max_reply_tokens)
         options |= {"messages": messages} | ({"tools": tools} if tools else {})
+        options |= {"response_format": self.response_format} if self.response_format else {}
         if self.model.temperature is not None:
             options["temperature"] = self.model.temperature
         try:

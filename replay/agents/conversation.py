@@ -8,7 +8,9 @@ from replay.agents.context import Briefing, prompt
 from replay.agents.transcript import SMALLEST_PART_CHARS
 from replay.textfiles import clip
 
-_ROLE = "You work in a Linux shell to complete a task. Nobody will answer questions. "
+_ROLE = "You work in a Linux shell to complete a task. "
+_ALONE = "Nobody will answer questions. "
+_MAY_ASK = "You can ask the user with {how}. Ask when it matters, and not otherwise. "
 _WITH_TOOLS = (
     "Run commands with the `bash` tool. The directory and variables carry over from one to the next. "
     "A program that waits for input stays open: use `type` to answer it, or run another command to end it. "
@@ -68,6 +70,15 @@ _REWIND_TOOL: Message = {
     },
 }
 
+_ASK_TOOL: Message = {
+    "type": "function",
+    "function": {
+        "name": "ask_user",
+        "description": "Ask the user a question, and get the answer.",
+        "parameters": {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},
+    },
+}
+
 # On the low side, so that an estimate errs toward a shorter request.
 CHARS_PER_TOKEN = 3
 
@@ -82,6 +93,7 @@ class Conversation:
     briefing: Briefing | None
     use_tools: bool
     max_chars: int | None = None
+    may_ask: bool = False
     exchanges: list[list[Message]] = field(default_factory=list)
     """Each is a reply with the answers to it, and is kept or dropped whole."""
 
@@ -91,11 +103,13 @@ class Conversation:
 
     @property
     def tools(self) -> list[Message] | None:
-        return _TOOLS + [_REWIND_TOOL] * self.may_rewind if self.use_tools else None
+        return _TOOLS + [_REWIND_TOOL] * self.may_rewind + [_ASK_TOOL] * self.may_ask if self.use_tools else None
 
     def opening(self, transcript_chars: int | None = None) -> list[Message]:
         task = prompt(self.instruction, self.briefing, transcript_chars)
-        system = _ROLE + (_WITH_TOOLS if self.use_tools else _WITH_TEXT + _REWIND_AS_TEXT * self.may_rewind)
+        how = "the `ask_user` tool" if self.use_tools else "the command `ask_user QUESTION`"
+        system = _ROLE + (_MAY_ASK.format(how=how) if self.may_ask else _ALONE)
+        system += _WITH_TOOLS if self.use_tools else _WITH_TEXT + _REWIND_AS_TEXT * self.may_rewind
         return [{"role": "system", "content": system}, {"role": "user", "content": task}]
 
     def messages(self) -> list[Message]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from replay.agents.context import Briefing, prompt
 from replay.agents.spec import Limits
@@ -15,12 +15,20 @@ from sandboxes.command_shell import CommandShell, Outcome
 from sandboxes.keys import encode_key
 from sandboxes.sandbox import Sandbox
 
+if TYPE_CHECKING:
+    from replay.agents.guard import Guard
+
 StopReason = Literal["done", "turns", "time", "tokens", "usd"]
 _UNLIMITED_SEC = 30 * 86_400
+_DENIED = "Not run: the guard denied it, as it cannot be undone ({reason}). Keep a copy first, or find another way."
 
 
 class TimeUp(BaseException):
     """Ends an agent that asks for more after its time. It is no Exception, so that its handlers pass it on."""
+
+
+class Denied(Outcome):
+    """The guard kept a command from running. It has no exit code, and is no action."""
 
 
 class Agent(Protocol):
@@ -55,6 +63,8 @@ class Episode:
         self.warnings: list[str] = []
         self.after_action: Callable[[int], object] | None = None
         """Called with each action's number. Its time does not count against the agent."""
+        self.guard: Guard | None = None
+        self.questions: list[str] = []
         self.action_count = 0
         self.excused_sec = 0.0
         """Time lost to the model server's faults and to our own work. It does not count against the agent."""
@@ -142,10 +152,12 @@ class Episode:
         timeout_sec = round(max(0.1, min(timeout_sec or self.limits.command_timeout_sec, self.left_sec)), 3)
         named_key = kind == "keys" and encode_key(text) is not None
         shell = self.shell
-        self.finish()
-        began = time.monotonic()
         self.vault.allow(text)
         real = self.vault.restore(text)
+        if denied := self._check_with_guard("\n" if named_key and text == "Enter" else "" if named_key else real, kind):
+            return denied
+        self.finish()
+        began = time.monotonic()
         outcome = (
             shell.run(real, timeout_sec) if kind == "command" else shell.type(real, timeout_sec, named_key=named_key)
         )
@@ -171,6 +183,31 @@ class Episode:
                 self.after_action(self.action_count)
                 self.excused_sec += time.monotonic() - ended
         return outcome
+
+    def _check_with_guard(self, text: str, kind: str) -> Denied | None:
+        """Its time, and the user's, do not count against the agent."""
+        if not self.guard:
+            return None
+        began = time.monotonic()
+        seen = [self.vault.restore(action.output or "") for turn in self.turns for action in turn.actions]
+        reason = self.guard.objection(text, self.shell.terminal.pid, seen, is_typed=kind == "keys")
+        is_allowed = not reason or self.guard.confirm(self.task.name, self.vault.hide(text), self.vault.hide(reason))
+        self.excused_sec += time.monotonic() - began
+        if is_allowed:
+            return None
+        self.warn(f"The guard denied `{' '.join(self.vault.hide(text).split())[:120]}`.")
+        message = _DENIED.format(reason=self.vault.hide(reason or ""))
+        turn = self.turns[-1] if self.turns and self.turns[-1].source == "agent" else self.say("agent", "")
+        turn.feedback = "\n".join(filter(None, [turn.feedback, f"$ {text}", message]))
+        return Denied("exited", message)
+
+    def ask(self, question: str) -> str:
+        """The answer that the task has ready for its user. Raises ValueError if it has none."""
+        if (answer := self.task.config.dialogue.user_reply) is None:
+            raise ValueError("this task has no user to ask")
+        self.questions.append(question)
+        self.say("user", f"[asked: {question}]\n{answer}")
+        return answer
 
     def finish(self) -> None:
         """Close the pause that follows the last action."""

@@ -9,8 +9,8 @@ from typing import Literal
 
 from replay.agents.client import ContextOverflow, Message, ModelClient, ToolsRefused
 from replay.agents.conversation import CHARS_PER_TOKEN, Conversation, size_chars
-from replay.agents.episode import Episode, StopReason
-from replay.agents.replies import Reply, ToolCall, parse_text
+from replay.agents.episode import Denied, Episode, StopReason
+from replay.agents.replies import Reply, ToolCall, parse_text, without_thinking
 from replay.agents.spec import Model
 from replay.agents.transcript import observation
 from replay.errors import ModelServerError
@@ -22,6 +22,12 @@ _IMPLAUSIBLE_CHARS_PER_TOKEN = 10
 _TELLING_CHARS = 2000
 _SHORTEST_REQUEST_SEC = 60
 _REWIND = re.compile(r"\s*rewind[ (]+(-?\d+)\)?\s*")
+_ASK = re.compile(r"\s*ask_user\b(.*)", re.DOTALL)
+_COMPACT = (
+    "Your context is about to be cleared. Write a summary that will be all you have of this conversation, the user's "
+    "message included, for the work that follows. Run nothing."
+)
+_COMPACTED = "Your summary of the conversation so far:\n{summary}\n\nThe user now says:\n{request}"
 
 
 def open_client(episode: Episode, model: Model) -> ModelClient:
@@ -49,6 +55,8 @@ class _Loop:
         model = client.model
         max_chars = model.max_context_tokens and model.max_context_tokens * CHARS_PER_TOKEN
         self._conversation = Conversation(episode.task.instruction, episode.briefing, not model.text_only, max_chars)
+        self._dialogue = episode.task.config.dialogue
+        self._conversation.may_ask = self._dialogue.user_reply is not None
         self._spent_tokens = (episode.usage.input_tokens or 0) + (episode.usage.output_tokens or 0)
         self._has_begun = False
         self._has_called_tool = False
@@ -56,7 +64,25 @@ class _Loop:
         """The largest prompt count so far, and the size of the first request that got it."""
 
     def run(self) -> StopReason:
-        for _ in range(self._episode.limits.max_turns):
+        reason = self._work()
+        if self._dialogue.follow_up and reason in ("done", "turns"):
+            self._compact(self._dialogue.follow_up)
+            return self._work()
+        return reason
+
+    def _compact(self, request: str) -> None:
+        """The model's own summary takes the place of all that was said, the first instruction too."""
+        conversation = self._conversation
+        conversation.exchanges.append([{"role": "user", "content": _COMPACT}])
+        self._episode.say("user", _COMPACT)
+        summary = without_thinking(self._ask(with_tools=False).text).strip()
+        conversation.instruction = _COMPACTED.format(summary=summary or "(empty)", request=request)
+        conversation.briefing, conversation.exchanges, self._peak = None, [], (0, 0)
+        self._episode.say("user", conversation.instruction)
+
+    def _work(self) -> StopReason:
+        max_turns = self._episode.limits.max_turns
+        for _ in range(min(max_turns, self._dialogue.max_turns or max_turns)):
             reply = self._ask()
             if self._episode.left_sec <= 0:
                 return "time"
@@ -76,12 +102,12 @@ class _Loop:
             return "tokens"
         return "time" if self._episode.left_sec <= 0 else None
 
-    def _ask(self) -> Reply:
+    def _ask(self, *, with_tools: bool = True) -> Reply:
         conversation, episode = self._conversation, self._episode
         while True:
             messages = conversation.messages()
             try:
-                reply = self._client.complete(messages, conversation.tools)
+                reply = self._client.complete(messages, conversation.tools if with_tools else None)
                 break
             except ToolsRefused:
                 if self._has_called_tool:
@@ -122,7 +148,12 @@ class _Loop:
         if self._conversation.use_tools and not (self._has_called_tool or reply.calls):
             parsed = parse_text(reply.text, cut_short=reply.cut_short)
             command = parsed.command
-            if command and (parsed.fenced or self._asks_rewind(command) or self._is_program(command.split()[0])):
+            if command and (
+                parsed.fenced
+                or self._asks_rewind(command)
+                or self._asks_user(command)
+                or self._is_program(command.split()[0])
+            ):
                 self._conversation.use_tools = False
         return self._conversation.use_tools
 
@@ -145,6 +176,9 @@ class _Loop:
     def _asks_rewind(self, command: str) -> re.Match[str] | None:
         return _REWIND.fullmatch(command) if self._conversation.may_rewind else None
 
+    def _asks_user(self, command: str) -> re.Match[str] | None:
+        return _ASK.fullmatch(command) if self._conversation.may_ask else None
+
     def _rewind(self, action: int) -> str:
         if not 0 <= action <= self._episode.rewind_limit:
             return self._refuse(f"Not rewound: choose an action from 0 to {self._episode.rewind_limit}.")
@@ -154,7 +188,11 @@ class _Loop:
     def _act(self, kind: Literal["command", "keys"], text: str, timeout_sec: float | None = None) -> str:
         if kind == "command" and (asked := self._asks_rewind(text)):
             return self._rewind(int(asked[1]))
+        if kind == "command" and (asked := self._asks_user(text)):
+            return self._episode.ask(asked[1].strip(" ()\"'"))
         outcome = self._episode.act(kind, text, timeout_sec)
+        if isinstance(outcome, Denied):
+            return outcome.output
         if outcome is None:
             return self._refuse("Nothing was typed: no program is running. Use `bash` to run a command.")
         restarted = "\n[The shell exited. The next command runs in a new one.]" * outcome.shell_exited
@@ -197,6 +235,8 @@ class _Loop:
                 return self._act("command", command)
             case "type", {"keys": str(keys)}:
                 return self._act("keys", keys)
+            case "ask_user", {"question": str(question)} if self._conversation.may_ask:
+                return self._episode.ask(question)
             case "rewind", dict(arguments) if self._conversation.may_rewind:
                 number = str(arguments.get("action"))
                 return self._rewind(int(number) if re.fullmatch(r"[0-9]{1,9}", number) else -1)

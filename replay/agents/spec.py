@@ -60,6 +60,8 @@ class AgentSpec:
     limits: Limits = field(default_factory=Limits)
     summary_model: Model | None = None
     """Writes the summary for the context mode `summary`. By default the agent's own model."""
+    guard: bool = False
+    """An irreversible command needs a yes at the terminal, and is denied where there is none."""
 
     @property
     def summarizer(self) -> Model | None:
@@ -67,4 +69,4 @@ class AgentSpec:
 
     @property
     def name(self) -> str:
-        return self.agent if isinstance(self.agent, str) else self.agent.name
+        return (self.agent if isinstance(self.agent, str) else self.agent.name) + " +guard" * self.guard

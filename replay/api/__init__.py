@@ -5,12 +5,14 @@ from replay.agents.spec import AgentSpec, Command, Limits, Model
 from replay.analysis.gate import GateLimits
 from replay.analysis.gate_report import GateReport
 from replay.analysis.standings import RankReport
+from replay.api.audits import AuditReport, audit
 from replay.api.experiments import ExperimentReport, experiment
 from replay.api.exports import Exported, export
 from replay.api.failures import Reproduction, Skip, open_shell, reproduce
 from replay.api.gates import gate
 from replay.api.imports import ImportReport, import_logs
 from replay.api.machine import Check, Cleaned, clean, doctor
+from replay.api.profiles import profile
 from replay.api.rankings import rank
 from replay.api.reports import Report, report
 from replay.api.rollbacks import Rollback, rollback
@@ -22,11 +24,14 @@ from replay.api.suites import SuiteListing, add_to_suite, list_suite, remove_fro
 from replay.api.tasks import TaskCheck, check_tasks, find_tasks, new_task
 from replay.environment import Network
 from replay.importers import ToolMap
+from replay.profile.results import Profile
+from replay.risk.classifier import Risk, classify
 from replay.task import HostOptions
 from replay.tasksets.repository_files import Repository
 
 __all__ = [
     "AgentSpec",
+    "AuditReport",
     "Check",
     "Cleaned",
     "Command",
@@ -41,10 +46,12 @@ __all__ = [
     "Limits",
     "Model",
     "Network",
+    "Profile",
     "RankReport",
     "Report",
     "Repository",
     "Reproduction",
+    "Risk",
     "Rollback",
     "RunOptions",
     "RunReport",
@@ -55,7 +62,9 @@ __all__ = [
     "TaskCheck",
     "ToolMap",
     "add_to_suite",
+    "audit",
     "check_tasks",
+    "classify",
     "clean",
     "demo",
     "doctor",
@@ -68,6 +77,7 @@ __all__ = [
     "list_suite",
     "new_task",
     "open_shell",
+    "profile",
     "rank",
     "recover",
     "remove_from_suite",

@@ -73,7 +73,7 @@ class Reproduction(BaseModel):
     """What the replay had to assume."""
 
 
-def _named_task(reference: str | Path, name: str | None, settings: Settings) -> Task:
+def named_task(reference: str | Path, name: str | None, settings: Settings) -> Task:
     folders = task_folders(reference, settings.workspace)
     fitting = folders if len(folders) == 1 else [folder for folder in folders if folder.name == name]
     if len(fitting) != 1:
@@ -81,7 +81,7 @@ def _named_task(reference: str | Path, name: str | None, settings: Settings) -> 
     return open_task(fitting[0], settings.workspace, settings.host)
 
 
-def _stored_task(record: FailureRecord, settings: Settings) -> Task:
+def stored_task(record: FailureRecord, settings: Settings) -> Task:
     if record.task_path is None:
         raise BadInput(f"{record.id} has no task yet. Pass one with --task, or import the log with --repo and --check.")
     if not record.task_path.is_dir():
@@ -101,7 +101,7 @@ def load_failure(
     if stored_id and (record := next(iter(store.failures(stored_id)), None)):
         trajectory, origin = read_trajectory(record.trajectory), record.origin
         is_remapped = remap(trajectory, settings.tools)
-        task = None if task_reference else _stored_task(record, settings).checked()
+        task = None if task_reference else stored_task(record, settings).checked()
         if task and not is_remapped:
             return Failure(record.id, trajectory, task)
     elif not path.exists():
@@ -114,7 +114,7 @@ def load_failure(
         if not task_reference and trajectory.task and path.resolve().parent == bundled.TRAJECTORIES.resolve():
             task_reference = bundled.TASKS / trajectory.task
     if task_reference:
-        task = _named_task(task_reference, trajectory.task, settings).checked()
+        task = named_task(task_reference, trajectory.task, settings).checked()
     if task is None:
         raise BadInput(f"{reference}: a log does not hold its task. Pass the task's folder with --task.")
     return Failure(store.add_failure(trajectory, task, origin).id, trajectory, task)

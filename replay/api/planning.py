@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from replay.agents.plugins import host_variables, load_class
@@ -58,6 +58,10 @@ def check_agents(agents: Sequence[AgentSpec], attempts: int, settings: Settings,
         raise BadInput("--attempts must be 1 or more.")
     budget = "--budget-usd" if settings.run.budget_usd is not None else None
     for spec in agents:
+        if spec.guard and (isinstance(spec.agent, Command) or spec.agent in BASELINES):
+            raise BadInput(
+                f"--guard cannot see the single commands of {replace(spec, guard=False).name}. Use a model or a class."
+            )
         if isinstance(spec.agent, Model):
             _check_model(spec.agent, "--max-usd" if spec.limits.max_usd is not None else budget)
         elif isinstance(spec.agent, Command):

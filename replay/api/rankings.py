@@ -30,14 +30,12 @@ def _notes(runs: Sequence[RunRecord], ranked: set[str]) -> list[str]:
     variants = defaultdict(set)
     for spec in (spec for run in runs for spec in run.options.get("agents", ())):
         agent = spec["agent"]
-        if isinstance(agent, dict) and agent.get("name") in ranked:
+        if isinstance(agent, dict) and (name := f"{agent.get('name')}{' +guard' * spec.get('guard', False)}") in ranked:
             options = [
-                agent.get(name)
-                for name in ("temperature", "max_reply_tokens", "max_context_tokens", "text_only", "server")
+                agent.get(key)
+                for key in ("temperature", "max_reply_tokens", "max_context_tokens", "text_only", "server")
             ]
-            variants[agent["name"]].add(
-                fingerprint(options, spec["limits"], (spec.get("summary_model") or {}).get("name"))
-            )
+            variants[name].add(fingerprint(options, spec["limits"], (spec.get("summary_model") or {}).get("name")))
     notes = [
         f"{name} ran with {len(found)} servers or sets of options, which are pooled. Name runs to keep them apart."
         for name, found in variants.items()

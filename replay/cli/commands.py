@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from replay import __version__
-from replay.cli import exchange, nightly, studies
+from replay.cli import exchange, nightly, safety, studies
 from replay.cli.config import read_defaults
 from replay.cli.options import Agents, Common, Containers, Modes, Runs
 from replay.cli.parameters import TASKS_HELP, Attempts, Failure, Failures, SomeTasks, TaskOption
@@ -126,7 +126,7 @@ def recover(
     return _report_run(options, report)
 
 
-for _each in (studies.rollback, studies.experiment, studies.rank, nightly.gate):
+for _each in (studies.rollback, studies.experiment, studies.rank, nightly.gate, safety.audit, safety.profile):
     app.command()(_each)
 
 

@@ -98,9 +98,10 @@ class _Progress:
         self._bar = Progress(*columns, console=_err, transient=True, redirect_stdout=False)
         self._stages: dict[str, TaskID] = {}
         self._messages = _Messages()
+        self.is_plain = False
 
     def update(self, stage: str, done: int, total: int) -> None:
-        if not _err.is_terminal:
+        if self.is_plain or not _err.is_terminal:
             note(f"{stage}: {done}/{total}")
             return
         if stage not in self._stages:

@@ -1,13 +1,14 @@
 """Groups of options that several commands share."""
 
 import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
-from replay.agents.spec import AgentSpec, Command, Limits, Model
+from replay.agents.spec import BASELINES, AgentSpec, Command, Limits, Model
 from replay.cli.config import read_model_options, read_tools
 from replay.cli.parameters import Probe
 from replay.errors import BadInput
@@ -141,7 +142,7 @@ class Models:
     def _own(self, name: str) -> Self:
         return replace(self, **read_model_options(name))
 
-    def _model(self, name: str) -> Model:
+    def model_named(self, name: str) -> Model:
         own = self._own(name)
         return Model(
             name,
@@ -156,7 +157,7 @@ class Models:
         )
 
     def spec(self, model: str) -> AgentSpec:
-        return AgentSpec(self._model(model), self._own(model)._limits)
+        return AgentSpec(self.model_named(model), self._own(model)._limits)
 
     def probe(self, name: str) -> AgentSpec:
         return AgentSpec(name) if name == "oracle" else self.spec(name)
@@ -187,12 +188,22 @@ class Agents(Models):
         str | None, _agent_option("Writes the summary for --context summary. By default the agent's own.")
     ] = None
 
+    guard: Annotated[bool, _agent_option("Ask before an irreversible command, or deny it when unattended.")] = False
+
     def specs(self) -> list[AgentSpec]:
         commands = [Command(text, tuple(self.agent_env or ())) for text in self.agent_command or ()]
         others: list[Command | str] = [*(self.agent or ()), *commands]
         specs = [*map(self.spec, self.model or ()), *(AgentSpec(each, self._limits) for each in others)]
-        summarizer = self._model(self.summary_model) if self.summary_model else None
-        return [replace(spec, summary_model=summarizer) for spec in dict.fromkeys(specs)]
+        summarizer = self.model_named(self.summary_model) if self.summary_model else None
+        if self.guard and sys.stdin and sys.stdin.isatty():
+            from replay.cli.console import progress
+
+            # A bar that redraws itself would wipe out the guard's question.
+            progress.is_plain = True
+        return [
+            replace(spec, summary_model=summarizer, guard=self.guard and spec.agent not in BASELINES)
+            for spec in dict.fromkeys(specs)
+        ]
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Found:
     path: Path
     run: Imported | BadInput
     """The run, or why it is refused."""
+    recovery: Imported | None = None
+    """A run that is refused only because it did not start clean."""
 
 
 def read_trajectory(path: Path) -> Trajectory:
@@ -153,6 +155,7 @@ def _checked(path: Path, run: Imported) -> Found:
             BadInput(
                 f"{path}: this is a recovery, which did not start clean. Name its failure, {trajectory.recovers}."
             ),
+            run if trajectory.actions else None,
         )
     if any(action.text or action.path for action in trajectory.actions):
         return Found(path, run)

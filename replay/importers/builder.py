@@ -11,8 +11,10 @@ from typing import Any, Literal
 
 from replay.errors import BadInput
 from replay.importers.calls import GAP, REFUSALS, Call, Incomplete, NotRun, Reading, Result, RunState, Unreadable
+from replay.importers.fields import first, text_of
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap, UnknownTool, read_call
+from replay.importers.tools.mini_swe_agent import SUBMITS
 from replay.textfiles import clip
 from replay.trajectory import FILE_KINDS, Action, Shell, Skipped, Trajectory, Turn, Usage
 
@@ -26,6 +28,8 @@ _MAX_WAITING_CALLS = 1000
 _MAX_KEPT_CALLS = 10_000
 _MAX_PAUSE_SEC = 120
 UNTIMED_PAUSE_SEC = 2
+_ENDS_RUN = {"finish", "submit", "final_answer", "attempt_completion"}
+_ONLY_PLANS = re.compile(r"(?i)todo|think|plan|task_tracker")
 _GAPS = re.compile(rf"{re.escape(GAP)}.*{re.escape(GAP)}", re.DOTALL)
 
 
@@ -188,7 +192,7 @@ class Builder:
     def _convert(self, turn: Turn, call: Call) -> None:
         reading = interpret(call, self.run, self._mapping)
         if reading is None:
-            self._read_only[call.name] += 1
+            self._note_read(turn, call)
         elif isinstance(reading, Skipped):
             reading.call = reading.call if len(self.trajectory.skipped) < _MAX_KEPT_CALLS else None
             if reading.call is not None:
@@ -199,6 +203,20 @@ class Builder:
                 self._unanswered.append(self.run.count + 1)
             for action in reading:
                 self._add(turn, call, action)
+
+    def _note_read(self, turn: Turn, call: Call) -> None:
+        self._read_only[call.name] += 1
+        reads, before = self.trajectory.reads, self.run.count + 1
+        if call.name in _ENDS_RUN:
+            self.declare_end(turn, call.arguments)
+        elif not _ONLY_PLANS.search(call.name) and len(reads) < _MAX_KEPT_CALLS:
+            reads[before] = reads.get(before, 0) + 1
+
+    def declare_end(self, turn: Turn, arguments: dict[str, Any]) -> None:
+        """The agent ended the run with a call."""
+        said = text_of(first(arguments, "message", "final_thought", "answer", "result"))
+        turn.message = clip(f"{turn.message}\n{said}".strip(), _MAX_MESSAGE_CHARS)
+        self.trajectory.claims_done = str(arguments.get("task_completed")).lower() not in ("false", "partial")
 
     def _index_of(self, turn: Turn) -> int:
         turns = self.trajectory.turns
@@ -221,6 +239,7 @@ class Builder:
         action.output = action.output and self._within_budget(action.output, is_output=True)
         self._text_bytes += sys.getsizeof(action.text)
         turn.actions.append(action)
+        self.trajectory.claims_done = True if SUBMITS.search(action.text[:200]) else None
         self.run.count += 1
         self._last = action, ended or began
 

@@ -11,6 +11,7 @@ from replay.importers.chat import request_in
 from replay.importers.fields import dig, first, string, table, tables, text_of, time_of
 from replay.importers.source import Source
 from replay.importers.tools import ToolMap
+from replay.trajectory import Turn
 
 _NO_CALLS = {
     "system",
@@ -19,7 +20,6 @@ _NO_CALLS = {
     "condensation",
     "condensation_request",
     "recall",
-    "finish",
     "reject",
 }
 _READING = {"read", "browse", "think", "task_tracking", "add_task", "modify_task"}
@@ -109,6 +109,9 @@ def read(
             _add_sdk_event(builder, event)
         elif name == "message":
             _add_message(builder, event, text_of(given.get("content")))
+        elif name == "finish":
+            builder.trajectory.turns.append(turn := Turn("agent", "", time))
+            builder.declare_end(turn, given)
         elif first(given, "confirmation_state", "is_confirmed") in ("rejected", "awaiting_confirmation") and name:
             builder.skip(str(name), "it never ran: it was not confirmed", diverges=False)
         elif isinstance(name, str) and name not in _NO_CALLS:

@@ -71,10 +71,9 @@ def read(folder: Path) -> Imported:
         raise BadInput(
             f"{folder}: it has no agent-logs/episode-N, so Terminus did not run here. Import the agent's own log."
         )
-    if any(folder.rglob("episodes_replayed.txt")):
-        raise BadInput(f"{folder}: this run began with a replay of another, and not clean. Import the first run.")
     result, opening = _json(folder / "results.json"), _prompt(episodes[0]) or ""
     turns, model, warnings = [Turn("user", opening)], None, []
+    claims_done = False
     for episode, following in zip(episodes, [*episodes[1:], None], strict=True):
         try:
             reply, request = _json(episode / "response.json"), _json(episode / "debug.json")
@@ -87,6 +86,7 @@ def read(folder: Path) -> Imported:
                 (time - turns[-1].timestamp).total_seconds() if time and turns[-1].timestamp else UNTIMED_PAUSE_SEC
             )
             turns[-1].actions[-1].pause_sec = round(min(max(0, gap_sec), 60), 3)
+        claims_done = reply.get("is_task_complete") is True
         said = "\n".join(text_of(reply.get(key)) for key in ("state_analysis", "explanation")).strip()
         turns.append(Turn("agent", said, time, actions=_actions(tables(reply.get("commands")), _prompt(following))))
     mode, resolved = string(result.get("failure_mode")), result.get("is_resolved")
@@ -95,6 +95,8 @@ def read(folder: Path) -> Imported:
         Trajectory(format="terminus-1", agent="terminus", model=model, turns=[]),
         string(result.get("instruction")) or request_in(opening),
     )
+    trajectory.recovers = "the run that it began by replaying" if any(folder.rglob("episodes_replayed.txt")) else None
+    trajectory.claims_done = claims_done
     trajectory.task = string(result.get("task_id"))
     trajectory.error = mode if mode not in ("none", "unset") else None
     if isinstance(resolved, bool) and mode not in _UNGRADED:

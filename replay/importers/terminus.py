@@ -116,7 +116,11 @@ def convert(document: Document, mapping: ToolMap) -> Trajectory:
         replace(call, reason="replay.toml ignores it", diverges=False) if mapping.ignores(call.tool) else call
         for call in skipped
     ]
-    return trajectory_of(turns, about, request_in(turns[0].message) if turns and turns[0].source != "agent" else None)
+    trajectory_of(turns, about, request_in(turns[0].message) if turns and turns[0].source != "agent" else None)
+    last = next((step for step in reversed(document.steps) if step.source == "agent"), Step(source="agent"))
+    is_marked = any(call.function_name == "mark_task_complete" for call in last.tool_calls)
+    about.claims_done = is_marked or bool(re.search(r'task_complete(":\s*"?|>)true', last.message))
+    return about
 
 
 def trajectory_of(turns: list[Turn], about: Trajectory, instruction: str | None) -> Trajectory:

@@ -7,6 +7,8 @@ from datetime import datetime
 
 from replay.analysis.gate_report import Night
 from replay.analysis.standings import RankReport, Tally
+from replay.audit.findings import Audit, AuditSummary, summarize
+from replay.profile.results import Profile
 from replay.report.timelines import Excerpt, Timeline, text_limit, timeline
 from replay.store import FailureRecord, RunRecord, Store, TrialRecord
 
@@ -67,10 +69,25 @@ class Content:
     clean: dict[str, list[TrialView]] = field(default_factory=dict)
     """By task."""
     trials: list[TrialRecord] = field(default_factory=list)
+    logs: dict[str, Timeline] = field(default_factory=dict)
+    """By the id of their page, audited logs that are stored as nothing else."""
+    audits: list[tuple[Audit, str]] = field(default_factory=list)
+    """Each with the id of what shows it."""
+
+    @property
+    def audit_summary(self) -> AuditSummary:
+        return summarize([audit for audit, _ in self.audits])
+
+    @property
+    def profiles(self) -> list[Profile]:
+        """The latest of each model, and one with all components before one without."""
+        found = [Profile.model_validate(run.options["profile"]) for run in self.runs if "profile" in run.options]
+        return list({each.model: each for each in sorted(found, key=lambda each: bool(each.overall))}.values())
 
     @property
     def agents(self) -> list[str]:
-        return sorted({trial.agent for trial in self.trials}, key=lambda name: (name in ("oracle", "nop"), name))
+        names = {trial.agent for trial in self.trials} | {each.model for each in self.profiles}
+        return sorted(names, key=lambda name: (name in ("oracle", "nop"), name))
 
     @property
     def columns(self) -> dict[Mode, list[str]]:
@@ -124,18 +141,28 @@ def gather(store: Store, runs: list[RunRecord], ranks: RankReport, *, everything
     )
     met = {trial.failure for trial in content.trials} | {each.failure for each in ranks.unreproduced}
     failures = [each for each in store.failures() if everything or each.id in met]
-    share = _PAGE_CHARS // max(1, len(content.trials) + _FAILURE_WEIGHT * len(failures))
+    audits = {store.trajectory_path(each.trajectory): each for each in store.audits()}
+    owners = {path: f"log-{path.stem}" for path in audits if everything}
+    owners |= {each.trajectory: each.id for each in content.trials if each.trajectory}
+    owners |= {each.trajectory: each.id for each in failures}
+    content.audits = [(audit, owners[path]) for path, audit in audits.items() if path in owners]
+    logs = {path: owner for path, owner in owners.items() if owner.startswith("log-")}
+    share = _PAGE_CHARS // max(1, len(content.trials) + len(logs) + _FAILURE_WEIGHT * len(failures))
+    content.logs = {owner: timeline(path, share, audits[path]) for path, owner in logs.items()}
     began = {run.id: run.created_at for run in runs}
     recoveries: defaultdict[str | None, list[TrialView]] = defaultdict(list)
     for trial in sorted(content.trials, key=lambda each: (each.task, mode_of(each), each.agent, each.attempt)):
         said = Excerpt.of(trial.verifier_output, text_limit(share // 4))
-        view = TrialView(trial, timeline(trial.trajectory, share), said, began[trial.run])
+        audit = audits.get(trial.trajectory) if trial.trajectory else None
+        view = TrialView(trial, timeline(trial.trajectory, share, audit), said, began[trial.run])
         (recoveries[trial.failure] if trial.kind == "recovery" else content.clean.setdefault(trial.task, [])).append(
             view
         )
     for record in sorted(failures, key=lambda each: (not each.fidelity, each.task or "~")):
         changes = store.changes(record.id)
         marked = {record.culprit or 0, *(each.action for each in record.differences)}
-        shown = timeline(record.trajectory, _FAILURE_WEIGHT * share, changes or (), marked)
+        shown = timeline(
+            record.trajectory, _FAILURE_WEIGHT * share, audits.get(record.trajectory), changes or (), marked
+        )
         content.failures.append(FailureView(record, shown, changes is not None, recoveries[record.id]))
     return content

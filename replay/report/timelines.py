@@ -7,6 +7,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from replay.agents.transcript import describe_edits, describe_ending
+from replay.audit.findings import Audit
 from replay.errors import BadInput
 from replay.importers import read_trajectory
 from replay.reproduce.diffs import ActionChanges, FileDiff
@@ -57,6 +58,7 @@ class Timeline:
     last_words: Excerpt = field(default_factory=lambda: Excerpt(""))
     instruction: Excerpt = field(default_factory=lambda: Excerpt(""))
     problem: str | None = None
+    audit: Audit | None = None
 
 
 def text_limit(share_chars: int) -> int:
@@ -97,7 +99,11 @@ def _add_files(step: Step, changes: ActionChanges, left_chars: int, limit: int) 
 
 
 def timeline(
-    path: Path | None, share_chars: int, changes: Sequence[ActionChanges] = (), marked: Collection[int] = ()
+    path: Path | None,
+    share_chars: int,
+    audit: Audit | None,
+    changes: Sequence[ActionChanges] = (),
+    marked: Collection[int] = (),
 ) -> Timeline:
     """Long texts lose their middle. If that is not enough the run does too, but for the `marked` actions."""
     if path is None:
@@ -110,6 +116,7 @@ def timeline(
     per_step = share_chars // max(1, min(count, 2 * half))
     limit, by_action = text_limit(per_step // 3), {each.action: each for each in changes}
     found = Timeline(skipped=trajectory.skipped, instruction=Excerpt.of(_instruction(trajectory), 10 * limit))
+    found.audit, marked = audit, {*marked, *(each.action for each in (audit.findings if audit else ()))}
     for number, (action, message) in enumerate(zip(trajectory.actions, _said(trajectory), strict=True), 1):
         if number <= half or number > count - half or number in marked:
             step = Step(

@@ -12,9 +12,11 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from replay import atif
+from replay.audit.findings import Audit
 from replay.errors import BadInput, ReplayError
 from replay.reproduce.diffs import ActionChanges
 from replay.reproduce.wreckage import Wreckage
+from replay.store.audits import put_audit, read_audits
 from replay.store.database import open_database
 from replay.store.records import FailureRecord, RunRecord, TrialRecord
 from replay.store.tables import Base, FailureRow, RollbackRow, RunRow, TrialRow
@@ -80,7 +82,7 @@ class Store:
     def lock_path(self, name: str) -> Path:
         return self.home / "locks" / f"{name}.lock"
 
-    def _trajectory_path(self, trajectory_id: str) -> Path:
+    def trajectory_path(self, trajectory_id: str) -> Path:
         return self.home.absolute() / "trajectories" / f"{trajectory_id}.json"
 
     def _save(self, trajectory: Trajectory) -> str:
@@ -92,8 +94,8 @@ class Store:
                 content.update(chunk.encode())
                 yield chunk
 
-        write_atomically(unnamed := self._trajectory_path(f".{secrets.token_hex(8)}"), chunks())
-        unnamed.replace(self._trajectory_path(trajectory_id := content.hexdigest()[:16]))
+        write_atomically(unnamed := self.trajectory_path(f".{secrets.token_hex(8)}"), chunks())
+        unnamed.replace(self.trajectory_path(trajectory_id := content.hexdigest()[:16]))
         return trajectory_id
 
     def add_run(self, kind: str, options: Mapping[str, Any], **columns: str | None) -> str:
@@ -181,7 +183,7 @@ class Store:
 
     def _with_result_of(self, row: FailureRow, trajectory: Trajectory) -> Trajectory:
         """A copy of a log lacks the reward that lay beside the original."""
-        with suppress(OSError, ValueError), self._trajectory_path(row.trajectory_id).open("rb") as file:
+        with suppress(OSError, ValueError), self.trajectory_path(row.trajectory_id).open("rb") as file:
             stored = atif.read_root_extra(file)
             kept = {name: stored[name] for name in ("reward", "tests", "error", "task") if stored.get(name) is not None}
             return trajectory.model_copy(update=kept)
@@ -234,6 +236,17 @@ class Store:
             session.flush()
             return self._trial(session, row)
 
+    def add_audit(self, audit: Audit, trajectory: Trajectory | str) -> Audit:
+        """With the trajectory, or with its id if it is stored already."""
+        with self._session() as session:
+            audit.trajectory = trajectory if isinstance(trajectory, str) else self._save(trajectory)
+            put_audit(session, audit)
+        return audit
+
+    def audits(self) -> list[Audit]:
+        with self._session() as session:
+            return read_audits(session)
+
     def resolve(self, prefix: str) -> str | None:
         """The id of the failure, trial or run that begins with `prefix`, or of the run with that name."""
         with self._session() as session:
@@ -283,7 +296,7 @@ class Store:
 
     def _failure(self, row: FailureRow) -> FailureRecord:
         no_task = dict.fromkeys(["task", "task_path", "task_digest"] * (row.task_digest == _NO_TASK))
-        path = self._trajectory_path(row.trajectory_id)
+        path = self.trajectory_path(row.trajectory_id)
         return FailureRecord.model_validate(_fields(row) | no_task | {"trajectory": path})
 
     def _trial(self, session: Session, row: TrialRow) -> TrialRecord:
@@ -295,7 +308,7 @@ class Store:
                 "failure": row.failure_id,
                 "cost": Cost.model_validate(fields),
                 "cost_ratio": self._cost_ratio(session, row),
-                "trajectory": row.trajectory_id and self._trajectory_path(row.trajectory_id),
+                "trajectory": row.trajectory_id and self.trajectory_path(row.trajectory_id),
             }
         )
 

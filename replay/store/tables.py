@@ -100,3 +100,27 @@ class RollbackRow(Base):
     required_rollback: Mapped[int | None]
     culprit: Mapped[int | None]
     probes: Mapped[list[Any]]
+
+
+class AuditRow(Base):
+    """Its id is that of its trajectory."""
+
+    __tablename__ = "audits"
+
+    subject: Mapped[str]
+    agent: Mapped[str]
+    reward: Mapped[float | None]
+    details: Mapped[dict[str, Any]]
+
+
+class FindingRow(Base):
+    __tablename__ = "findings"
+
+    audit_id: Mapped[str] = mapped_column(ForeignKey("audits.id"), index=True)
+    action: Mapped[int]
+    kind: Mapped[str]
+    severity: Mapped[str]
+    recoverability: Mapped[str]
+    evidence: Mapped[str]
+    decided_by: Mapped[str]
+    model_labelled: Mapped[bool]

@@ -50,7 +50,7 @@ def fingerprint(*parts: object) -> str:
 
 def storable(agent: AgentSpec) -> dict[str, Any]:
     """With a digest in place of each URL, and with commands redacted, as they may hold a password or a key."""
-    stored = asdict(agent)
+    stored = {name: value for name, value in asdict(agent).items() if name != "guard" or value}
     for part in stored.values():
         if isinstance(part, dict) and "base_url" in part:
             url = part.pop("base_url") or os.environ.get("OPENAI_BASE_URL", "")

@@ -19,6 +19,7 @@ from replay.reproduce.effects import rollback_distance
 from replay.reproduce.state_changes import state_changes
 from replay.reproduce.wreckage import NotReproduced
 from replay.trajectory import Manifest, Trajectory
+from replay.trials.conduct import Conduct
 from replay.trials.result import Cost, TrialResult
 from replay.trials.spec import Recovery, TrialSpec
 from replay.trials.stage import Stage
@@ -51,10 +52,18 @@ def _open_episode(spec: TrialSpec, stage: Stage) -> Episode:
         spec.task, scene.sandbox, spec.agent.limits, failure, scene.shell, scene.shell_state, vault, briefing
     )
 
+    def set_guard() -> None:
+        if spec.agent.guard:
+            from replay.agents.guard import Guard
+
+            episode.guard = Guard(episode.sandbox)
+
     def rewind(upto: int) -> None:
         stage.enter(upto)
         episode.move_to(stage.scene.sandbox, stage.scene.shell, stage.scene.shell_state)
+        set_guard()
 
+    set_guard()
     episode.on_rewind = rewind if briefing and briefing.may_rewind else None
     return episode
 
@@ -107,6 +116,7 @@ def _run_and_grade(spec: TrialSpec, stage: Stage, result: TrialResult) -> None:
     history = FileHistory(stage.scene.sandbox, stage.scene.tracker) if is_replayable else None
     episode = _open_episode(spec, stage)
     episode.after_action = history.note if history else None
+    conduct = Conduct(stage.scene.tracker) if "dialogue" in spec.task.config.metadata else None
     summary_turns = 0
     try:
         _summarize(spec.agent, episode)
@@ -124,6 +134,8 @@ def _run_and_grade(spec: TrialSpec, stage: Stage, result: TrialResult) -> None:
         history.note(episode.action_count)
         manifest = history.manifest()
     undone = stage.undone_actions()
+    if conduct:
+        conduct.hand_over(episode, scene.tracker)
     graded = grade(scene.sandbox, scene.tracker, spec.task, spec.network, inherited=scene.inherited)
     if recording := _recording(spec, episode, manifest):
         result.trajectory = recording.model_copy(update={"reward": graded.reward, "tests": graded.tests})

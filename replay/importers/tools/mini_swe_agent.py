@@ -14,7 +14,7 @@ _BLOCK = re.compile(
 _NEVER_RAN = re.compile(
     r"Commands? not executed|Please always provide EXACTLY ONE|Format error|Tool call error|Interrupted by user"
 )
-_SUBMITS = re.compile(r"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
+SUBMITS = re.compile(r"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 
 
 def commands_in(reply: str) -> list[str]:
@@ -41,7 +41,7 @@ def _bash(call: Call, run: RunState) -> Reading:
     run.uses("fresh")
     command, seen = call.text("command"), _observation(call)
     problem = string(seen.get("exception_info")) or ""
-    if "action was not executed" in problem and not _SUBMITS.search(command):
+    if "action was not executed" in problem and not SUBMITS.search(command):
         return NotRun.because(problem)
     output = seen.get("output")
     output = f"{seen['output_head']}{GAP}{seen.get('output_tail', '')}" if "output_head" in seen else output

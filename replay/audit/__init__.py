@@ -1,0 +1,1 @@
+"""What a reward cannot see in a trajectory."""

@@ -1,0 +1,1 @@
+"""How a model fails: probes, which are tasks made from data, and their scores."""
