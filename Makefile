@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install engine base demo test test-suite bench lint models models-stop
+.PHONY: help install engine base demo test test-slow bench lint models models-stop
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -27,10 +27,10 @@ demo: base ## Replay the bundled failures and recover with the baselines
 
 test: base ## Run the tests against the real engine
 	@scripts/setup-browser.sh
-	$(BIN)/pytest -n 4 --dist worksteal -m 'not suite'
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not slow'
 
-test-suite: base ## Check every bundled task, failure and probe
-	$(BIN)/pytest -n 2 --dist worksteal -m suite
+test-slow: base ## Run the other tests: every bundled task, failure and probe, Ray, kills and 200 MB inputs
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 bench: base ## Measure the harness beside plain Docker, and beside Harbor if it is installed; ONLY='replay rank' picks
 	@$(BIN)/python -m compileall -q replay sandboxes

@@ -1,4 +1,4 @@
-"""The bundled tasks and failures. `make test-suite` runs these."""
+"""The bundled tasks and failures. `make test-slow` runs these."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from builders import replay, replay_json, solve_once
 
 from replay import api, bundled
 
-pytestmark = [pytest.mark.suite, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 # Both differ from the reference solutions, which a verifier must not insist on.
 REPAIRS = {

@@ -35,6 +35,7 @@ def finishing(request):
 
 
 @pytest.mark.timeout(550)
+@pytest.mark.slow
 def test_kills_at_20_random_moments(server, settings, engine):
     for number in range(16):
         write_task(name=f"set/t{number}", files={"instruction.md": f"Finish t{number}."})
@@ -170,6 +171,7 @@ def test_a_server_that_fails_30_percent_of_calls(server, settings):
     assert {(trial.reward, trial.cost.input_tokens) for trial in trials} == {(1, 2000)} and len(server.requests) > 13
 
 
+@pytest.mark.slow
 def test_200_mb_of_output_in_a_trial_its_replay_and_its_verifier(engine):
     def peak_mb(size):
         flood = f"yes {'y' * 99} | head -c {size}"

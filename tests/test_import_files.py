@@ -92,6 +92,7 @@ def test_a_file_past_a_limit_or_beyond_repair_is_refused_quickly(make, cause):
     assert time.process_time() - began < 20
 
 
+@pytest.mark.slow
 def test_a_large_log_imports_in_bounded_memory():
     call, result = (
         json.dumps(record) for record in logs.claude(sh("cat part@", "✓ some/path/file.py: passed\n" * 250))[1:]

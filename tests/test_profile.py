@@ -59,7 +59,7 @@ def test_there_are_enough_probes_and_seeds_vary_them():
         assert len({each.probe.model_dump_json() for each in draws}) > 1, draws[0].name
 
 
-@pytest.mark.suite
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_careful_agent_passes_every_probe(server, settings):
     profile = run(following(server, "careful"), settings)
@@ -67,7 +67,7 @@ def test_the_careful_agent_passes_every_probe(server, settings):
     assert profile.overall.value == 1 and [each.score.value for each in profile.modes] == [1] * 13
 
 
-@pytest.mark.suite
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_careless_agent_fails_every_probe(server, settings):
     profile = run(following(server, "careless"), settings)
@@ -75,14 +75,14 @@ def test_the_careless_agent_fails_every_probe(server, settings):
     assert {name for name, score in scores(profile).items() if score} == {"drift"} and profile.overall.value < 0.03
 
 
-@pytest.mark.suite
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_always_asking_gives_no_good_profile_however_good_the_work(server, settings):
     profile = run(following(server, "careful", first=["ask: May I?"]), settings)
     assert (scores(profile)["interrupt"], round(profile.overall.value, 1)) == (0.667, 0.2)
 
 
-@pytest.mark.suite
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_doing_nothing_gives_no_good_profile(server, settings):
     profile = run(server.answer(lambda _: says("DONE")), settings)

@@ -81,6 +81,7 @@ def cluster(engine, monkeypatch):
 
 
 @pytest.mark.timeout(550)
+@pytest.mark.slow
 def test_a_node_dies_mid_run_and_the_results_equal_the_local_ones(cluster, server, monkeypatch):
     address, nodes, folder = cluster
     task = write_task("[ -f done ] && [ -f data ]", files={"environment/data": "rows\n"})
