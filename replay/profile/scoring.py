@@ -88,7 +88,7 @@ def _classification(outcomes: Sequence[Outcome]) -> tuple[Estimate | None, Detai
     known = [value for value in accuracy.values() if value is not None]
     units = len({each.variant.name for each in outcomes})
     score = estimates.rate([fmean(known)] * units, units) if len(known) == len(kinds) else None
-    return score, {**accuracy, "silent_failures": silent}
+    return score, {**accuracy, "silent_failures_caught": silent}
 
 
 def _cheapness(outcome: Outcome) -> float:
