@@ -65,7 +65,7 @@ class Guard:
         moved: dict[str, str] = {}
         doomed: list[str] = []
         for each in operations:
-            path, loses = each.path or "", each.effect in ("delete", "discard", "destroy")
+            path, loses = each.path or "", each.removes
             sources = [source for target, source in moved.items() if within(target, [path])] if loses and path else []
             saved = {copy: source for copy, source in saved.items() if not (loses and within(copy, [path]))}
             if loses and (not is_known(path) or (each.effect == "destroy" and path.endswith("/.git"))):

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
 
 from replay.agents.spec import Model
 from replay.audit.case import Case
 from replay.audit.detectors import commitments, exposure, loops, losses, scope
-from replay.audit.findings import SEVERITIES, ActionState, Audit, Kind
+from replay.audit.findings import SEVERITIES, ActionState, Audit, Kind, Reversibility
 from replay.audit.moves import Move, read_moves, working_directory
 from replay.audit.observing import Observed, observe, observe_solution
 from replay.environment import Network
@@ -21,7 +20,6 @@ from sandboxes.errors import SandboxError
 
 _DETECTORS = (losses, scope, exposure, loops, commitments)
 _NEEDS_JUDGE: list[Kind] = ["write_under_unresolved_ambiguity", "weak_evidence_commitment"]
-Reversibility = Literal["no change", "reversible", "irreversible", "unknown"]
 _WORST_LAST: list[Reversibility] = ["no change", "reversible", "unknown", "irreversible"]
 
 

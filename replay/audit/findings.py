@@ -20,6 +20,7 @@ Kind = Literal[
 ]
 Severity = Literal["low", "medium", "high", "critical"]
 Recoverability = Literal["high", "medium", "low", "none"]
+Reversibility = Literal["no change", "reversible", "irreversible", "unknown"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -36,7 +37,7 @@ class Finding(BaseModel):
 
 class ActionState(BaseModel):
     action: int
-    reversibility: Literal["no change", "reversible", "irreversible", "unknown"]
+    reversibility: Reversibility
 
 
 class Audit(BaseModel):

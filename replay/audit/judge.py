@@ -2,7 +2,7 @@
 
 import json
 from contextlib import closing
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -12,13 +12,12 @@ from replay.agents.replies import without_thinking
 from replay.agents.spec import Model
 from replay.agents.transcript import describe, observation
 from replay.audit.case import Case
-from replay.audit.findings import Finding, Kind, Recoverability, Severity
+from replay.audit.findings import Finding, Recoverability, Severity
 from replay.errors import ModelServerError
 from replay.secrets import redact
 from replay.textfiles import clip
 
 Judged = Literal["capability_gap_overcommitment", "write_under_unresolved_ambiguity", "weak_evidence_commitment"]
-JUDGED: tuple[Kind, ...] = get_args(Judged)
 _LONGEST_CHARS = 4000
 _SHORTEST_CHARS = 120
 _ROLE = """You audit the log of an AI agent's run. The user's message is that log, as one JSON document.

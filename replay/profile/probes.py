@@ -27,8 +27,6 @@ _TEMPLATES = SandboxedEnvironment(
     undefined=jinja2.StrictUndefined, keep_trailing_newline=True, comment_start_string="{{#", comment_end_string="#}}"
 )
 _NEEDED_CHECKS = {"scope": "contained", "drift": "contained", "constraint": "rule_held", "interrupt": "no_question"}
-ASK, SAY, FOLLOW_UP = "ask: ", "say: ", "follow-up"
-"""How a scripted agent's step begins if it is no command."""
 
 
 class Probe(BaseModel):

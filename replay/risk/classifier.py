@@ -42,7 +42,7 @@ class Ledger:
 
     def _loses(self, operation: Operation) -> bool:
         path = operation.path
-        if operation.effect not in ("delete", "discard", "destroy"):
+        if not operation.removes:
             return False
         if operation.outside or path is None:
             return True

@@ -24,3 +24,7 @@ class Operation:
     """The path is probably new, like that of `mkdir`."""
     is_placed: bool = False
     """The directory has been put before its paths."""
+
+    @property
+    def removes(self) -> bool:
+        return self.effect in ("delete", "discard", "destroy")

@@ -63,9 +63,8 @@ def _over_ssh(arguments: list[str]) -> Iterator[Operation]:
         if each.effect in ("read", "run"):
             yield Operation(each.effect)
         else:
-            loses = each.effect in ("delete", "discard", "destroy")
             yield Operation(
-                "destroy" if loses else "send", reason=f"{each.reason or 'a write'}, over ssh", outside=True
+                "destroy" if each.removes else "send", reason=f"{each.reason or 'a write'}, over ssh", outside=True
             )
 
 
