@@ -23,6 +23,13 @@ threads() {
     printf '%s\0' "${all[@]}"
 }
 
+# Prints a field if the process is there, and is no zombie.
+is_alive() {
+    local stat=''
+    read -r -d '' stat <"/proc/$1/stat"
+    [[ $stat && ${stat##*) } != [ZX]* ]] && printf 'y\0'
+}
+
 # Prints a field if the terminal holds input that nobody has read.
 unread_input() {
     read -r -t 0 <"$1" && printf 'y\0'
@@ -64,18 +71,23 @@ ends() {
     fi
 }
 
+# open_directory DIRECTORY: makes it for every user, unless it is there.
+open_directory() {
+    [[ -d $1 ]] || mkdir -pm 777 "$1"
+}
+
 # Prints a field if the tools that the functions below need are there and work.
 has_gnu_tools() {
     sha256sum -z /proc/version >/dev/null && xargs -0 true </dev/null && find / -maxdepth 0 -newerct @1 -printf 'y\0'
 }
 
-# start_scout TITLE SOURCE: starts scout.pl, with an empty environment. Prints a field if it works.
+# start_scout TITLE SOURCE: starts scout.pl, with an empty environment. Prints a field if there is a Perl for it.
 start_scout() {
     [[ $SCOUT_PID ]] && kill -KILL "$SCOUT_PID" && wait "$SCOUT_PID"
     type -P perl >/dev/null || return
     { coproc SCOUT { exec -c -a "$1" perl - "$1" "$HOSTTYPE"; }; } 3>&1
     printf %s "$2" >&"${SCOUT[1]}"
-    scout ready
+    printf 'end\0'
 }
 
 # Passes a request on to the scout, which prints the answer itself.

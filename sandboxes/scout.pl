@@ -1,6 +1,6 @@
 # The scout: it tells which files of a container have changed since it last looked, and what the threads are doing.
 # It is Perl because every Debian and Ubuntu image has that, and bash cannot ask the kernel for change notices.
-# It loads no module, starts no process and writes no file. `walk` and `threads` in control.sh are its slow twins.
+# It loads no module, starts no process and writes no file. control.sh has a slower way to each answer.
 #
 # A request is NUL-terminated words, and then an empty one. The answer goes to descriptor 3, as NUL-terminated fields
 # of which the last is "end". A line on stdout then lets the control shell go on.
@@ -224,6 +224,18 @@ sub enter {
     }
 }
 
+# contents MOST_BYTES PATH...: the path and, in hexadecimal, the content of each file that is no longer than that.
+sub contents {
+    my ($most_bytes, @paths) = @_;
+    for my $path (@paths) {
+        # A named pipe may have taken the file's place.
+        sysopen(my $file, $path, $O_NONBLOCK) or next;
+        next if !-f $file;
+        my $length = read($file, my $content, $most_bytes + 1) // next;
+        print $answer "$path\0", unpack('H*', $content), "\0" if $length <= $most_bytes;
+    }
+}
+
 sub threads {
     my $control = getppid;
     for my $pid (sort { $a <=> $b } grep { /^\d+$/ && $_ != $$ && $_ != $control } names_in('/proc')) {
@@ -239,7 +251,8 @@ sub threads {
 }
 
 sub serve {
-    my %handlers = (look => \&look, enter => \&enter, threads => \&threads, ready => sub { status('/', 0) });
+    my %handlers = (look => \&look, enter => \&enter, contents => \&contents, threads => \&threads);
+    $handlers{ready} = sub { status('/', 0) };
     local $/ = "\0";
     my @words;
     while (my $word = <DATA>) {

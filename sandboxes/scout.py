@@ -7,12 +7,12 @@ _MAX_STARTS = 5
 
 
 class Scout:
-    """Starts when it is first asked. Whatever it answers, a function of control.sh can answer too, more slowly."""
+    """Starts while its maker goes on. Whatever it answers, a function of control.sh can answer too, more slowly."""
 
     def __init__(self, control: Control) -> None:
         self._control = control
         self._starts = 0
-        self._is_running = False
+        self._start()
 
     def ask(self, *words: str, may_restart: bool = True) -> list[str] | None:
         """Return the fields of the answer, or None if no scout can give one.
@@ -21,9 +21,7 @@ class Scout:
         """
         if self._is_running and (fields := self._call("scout", *words)) is not None:
             return fields
-        if self._starts and not may_restart:
-            return None
-        if not self._start():
+        if not may_restart or not self._start():
             return None
         return self._call("scout", *words)
 

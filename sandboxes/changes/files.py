@@ -16,6 +16,8 @@ from sandboxes.protocols import Sandbox
 
 _KINDS: dict[str, Kind] = {"d": "directory", "l": "link"}
 _EMPTY_DIGEST = hashlib.sha256().hexdigest()
+_FEW_FILES = 10
+_FEW_BYTES = 64_000
 
 
 def has_content(entry: Entry) -> bool:
@@ -72,7 +74,9 @@ class Files:
 
     def states_of(self, entries: Mapping[str, Entry]) -> dict[str, FileState]:
         """Return the states of paths that have just been listed. Those that have gone since are left out."""
-        digests = self._digests([path for path, entry in entries.items() if has_content(entry)])
+        sizes = {path: entry.size for path, entry in entries.items() if has_content(entry)}
+        digests = self._digests_of_few(sizes)
+        digests |= self._digests(sizes.keys() - digests.keys())
         states = {}
         for path, entry in entries.items():
             if path in digests:
@@ -82,6 +86,17 @@ class Files:
             elif not has_content(entry):
                 states[path] = entry.state()
         return states | self.states(entries.keys() - states.keys())
+
+    def _digests_of_few(self, sizes: Mapping[str, int]) -> dict[str, str]:
+        """Hash a few small files on the host, which is quicker than starting a program in the container."""
+        if not 0 < len(sizes) <= _FEW_FILES or sum(sizes.values()) > _FEW_BYTES:
+            return {}
+        fields = self._sandbox.scout.ask("contents", str(_FEW_BYTES), *sizes, may_restart=False) or []
+        return {
+            path: hashlib.sha256(bytes.fromhex(content)).hexdigest()
+            for path, content in rows(fields, 2)
+            if path in sizes
+        }
 
     def _digests(self, paths: Collection[str]) -> dict[str, str]:
         lines = (line.partition("  ") for line in self._ask_about("digests", paths))

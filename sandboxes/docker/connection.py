@@ -42,6 +42,9 @@ def _connect(timeout_sec: int | None) -> docker.APIClient:
         raise EngineUnavailable(f"No Docker engine answers ({error}). {fix}") from error
     if tuple(map(int, api.api_version.split("."))) < _OLDEST_API:
         raise EngineUnavailable(f"The Docker engine speaks API {api.api_version}. Upgrade it to 20.10 or later.")
+    if api.base_url.startswith("http+docker://"):
+        # No proxy bears on a local socket, and looking for one takes a millisecond of each request.
+        api.trust_env = False
     api.timeout = timeout_sec  # type: ignore[assignment]
     return api
 

@@ -60,6 +60,7 @@ class DockerSandbox:
         self.env = _read_env(details)
 
         self.control = self._open_control(ROOT_USER)
+        self.scout = Scout(self.control)
         directories = shlex.join([SCRATCH, *spec.open_directories])
         self.control.run(f"mkdir -p {directories}; chmod 777 {directories}")
 
@@ -67,7 +68,6 @@ class DockerSandbox:
         if not self.facts.has_entrypoint:
             self.first_listings = first_listings(self.control, [self.workdir, *spec.open_directories])
 
-        self.scout = Scout(self.control)
         self.disk: Disk = DockerDisk(connection, engine.images, spec.image, self.facts)
         self.processes = self._watch_processes()
         self.kernel_state = KernelState(self.control, SCRATCH)

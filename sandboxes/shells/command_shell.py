@@ -17,6 +17,7 @@ from sandboxes.values import SCRATCH, Outcome
 
 _START_SEC = 30
 _INTERRUPT_SEC = 1
+_MOMENT_SEC = 0.005
 # A full-screen program that polls, such as vim, never looks idle. It has had its turn after this long.
 _FULL_SCREEN_SEC = 1
 _TERMINAL_FD = 250
@@ -84,7 +85,7 @@ class CommandShell:
     # Starting bash
 
     def _make_pipe(self) -> None:
-        self._sandbox.control.run(f"mkdir -pm 777 {SCRATCH}; rm -f {self._pipe}; mkfifo -m 666 {self._pipe}")
+        self._sandbox.control.run(f"open_directory {SCRATCH}; mkfifo -m 666 {self._pipe}")
 
     def _argv(self, options: str = "") -> list[str]:
         opening = f"exec {_TERMINAL_FD}<&0 0<>{self._pipe}; echo"
@@ -114,13 +115,12 @@ class CommandShell:
         return True
 
     def _restart(self) -> None:
+        self._sandbox.control.call("rm", "-f", self._pipe)
         self._make_pipe()
         self.terminal.restart()
 
     def _takes_commands(self) -> bool:
-        if self.terminal.look().shell is None:
-            return False
-        return bool(self._sandbox.control.run(f"[[ -p {self._pipe} ]] && echo y"))
+        return bool(self._sandbox.control.run(f"[[ -p {self._pipe} ]] && is_alive {self.pid}"))
 
     # Running a command
 
@@ -176,6 +176,8 @@ class CommandShell:
     def _watch(self, timeout_sec: float, give_up: GiveUp) -> Activity | None:
         """Wait for the command. Returns what was seen if it waits for input, or if the shell has gone."""
         started = time.monotonic()
+        # Many commands end at once, and then need no look at the processes.
+        self.terminal.await_note("exit", _MOMENT_SEC)
 
         def has_paused(seen: Activity) -> bool:
             if seen.reading:

@@ -69,6 +69,10 @@ class Launcher:
 
     def close(self) -> None:
         """End the launcher, and leave what it started running."""
+        self.bash.notes.clear()
+        self.bash.send("__finish\n")
+        with suppress(TimeoutError):
+            self.bash.read_until("ready", _KILL_SEC, Capture())
         self.bash.kill()
 
 

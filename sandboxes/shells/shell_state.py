@@ -16,7 +16,7 @@ _OWN_VARIABLES = ("_=", "PWD=", "SHLVL=", "TERM=")
 def write_scratch(sandbox: Sandbox, text: str) -> str:
     """Put text in a new file that every user can read and write, and return its path."""
     path = f"{SCRATCH}/{secrets.token_hex(4)}"
-    sandbox.control.run(f"mkdir -pm 777 {SCRATCH}; printf %s {shlex.quote(text)} >{path}; chmod 666 {path}")
+    sandbox.control.run(f"open_directory {SCRATCH}; (umask 0; printf %s {shlex.quote(text)} >{path})")
     return path
 
 

@@ -17,6 +17,7 @@ _UNDRAWN_HEAD_BYTES = 4096
 _UNDRAWN_TAIL_BYTES = SCROLLBACK_LINES * COLUMNS
 # Typing nearly always echoes or wakes a reader. Where it does neither, assume after this long that it arrived.
 _DELIVERY_SEC = 0.25
+_ECHO_SEC = 0.002
 _FLUSH_SEC = 2
 _MAX_NOTE_BYTES = 64
 _STOP_OUTPUT = "\x13"
@@ -85,6 +86,11 @@ class Terminal:
     def note_format(self, name: str) -> str:
         """Return a printf format that sets `notes[name]` to its argument."""
         return self._filter.printf_format(name)
+
+    def await_note(self, name: str, timeout_sec: float) -> None:
+        """Wait until `notes` has this name, or the time is up."""
+        with self._arrived:
+            self._arrived.wait_for(lambda: name in self.notes, timeout_sec)
 
     def _read(self) -> None:
         while received := self._stream.read():
@@ -173,6 +179,7 @@ class Terminal:
 
         One look at /proc is not atomic, so it takes two in a row between which the foreground did not run.
         """
+        self._await_echo()
         previous = None
         pauses = growing_pauses()
         while not stop():
@@ -193,6 +200,13 @@ class Terminal:
             with self._arrived:
                 self._arrived.wait_for(stop, min(next(pauses), left_sec))
         return None
+
+    def _await_echo(self) -> None:
+        """Give typed input a moment to arrive, because a look before that is wasted."""
+        if self._undelivered:
+            _, received_bytes = self._undelivered
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._received_bytes > received_bytes, _ECHO_SEC)
 
     def _is_input_delivered(self) -> bool:
         if self._undelivered is None:
