@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, fields
 from datetime import UTC, datetime
@@ -46,6 +47,8 @@ _ALWAYS_WRITTEN = {
     "tests",
     "skipped",
 }
+# No text of the run's can match, because its quotes are escaped.
+_WHOLE_SECONDS = re.compile(r'_sec": \d+(?=[,}\n])')
 _METRICS = {
     "input_tokens": "prompt_tokens",
     "cached_tokens": "cached_tokens",
@@ -176,8 +179,21 @@ def dumps(trajectory: Trajectory) -> str:
 
 
 def digest(trajectory: Trajectory) -> str:
+    """Return the id under which the trajectory is stored. It may have another once it is read back."""
+    return _digest_of(chunks(trajectory))
+
+
+def cache_key(trajectory: Trajectory) -> str:
+    """Return a digest that is the same before and after the trajectory is stored.
+
+    An importer may set a time of 2, which is read back as 2.0. Stored ids hash the 2, so `digest` must tell them apart.
+    """
+    return _digest_of(_WHOLE_SECONDS.sub(r"\g<0>.0", chunk) for chunk in chunks(trajectory))
+
+
+def _digest_of(texts: Iterable[str]) -> str:
     content = hashlib.sha256()
-    for chunk in chunks(trajectory):
+    for chunk in texts:
         content.update(chunk.encode())
     return content.hexdigest()[:16]
 
