@@ -114,6 +114,12 @@ def test_a_stream_is_counted_once(events):
     assert (used.input_tokens, used.cached_tokens, used.output_tokens) == (100, 40, 7)
 
 
+def test_an_event_on_several_lines_is_counted():
+    body = b': waiting\n\ndata: {"usage":\ndata: {"prompt_tokens": 100, "completion_tokens": 7}}\n\ndata: [DONE]\n\n'
+    used = usage_on_wire(body)
+    assert (used.input_tokens, used.output_tokens) == (100, 7)
+
+
 @pytest.mark.parametrize("body", [b"", b"\xff", b"[1]", b"data: {", b'{"usage": {"prompt_tokens": 0}}'])
 def test_what_was_not_counted_is_unknown(body):
     assert dict(priced(Model("gpt-4o", LOCAL), usage_on_wire(body))) == dict.fromkeys(

@@ -8,6 +8,7 @@ from builders import replay_json, write_task
 from scripted_model import Response, fails, says
 
 from replay.agents.builtin.conversation import Conversation
+from replay.agents.models.api import public_url
 from replay.agents.models.client import ModelClient, check_access
 from replay.agents.models.known import api_for, server_url
 from replay.agents.models.messages import AnswerSchema, Message
@@ -255,3 +256,24 @@ def test_the_command_keeps_openai_s_server_from_anthropic_s_key(server, engine, 
     done = replay_json("solve", write_task(), "--model", "scripted", "--api", "anthropic", "--reasoning-effort", "low")
     assert done["trials"][0]["reward"] == 1
     assert server.requests[0]["output_config"] == {"effort": "low"}
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://me:p@ss@models.example/v1?key=secret#secret", "https://models.example/v1"),
+        ("http://token@[::1]:8000/a@b/", "http://[::1]:8000/a@b/"),
+    ],
+)
+def test_an_address_is_shown_without_its_secrets(url, shown):
+    assert public_url(url) == shown
+
+
+@pytest.mark.parametrize("api", HELLO)
+def test_an_error_names_the_server_without_its_password(server, api):
+    server.answer(lambda _: fails(401, "No."))
+    model = Model("scripted", server.url.replace("//", "//me:hunter2@"), api=api)
+    with closing(ModelClient(model)) as client, pytest.raises(ModelRefused) as refused:
+        client.complete([Message("user", "Hi.")])
+    assert server.url.removesuffix("/v1") in str(refused.value)
+    assert "hunter2" not in str(refused.value)

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from typing import ClassVar
 
-from replay.agents.models.api import named_url
+from replay.agents.models.api import named_url, public_url
 from replay.agents.models.chat_completions import ChatCompletions
 from replay.agents.models.messages import Json, Message, Request, Tool, ToolCall, read_arguments
 from replay.agents.models.optional_fields import OptionalFields
 from replay.agents.models.rejections import Rejection
 from replay.agents.models.replies import Reply
-from replay.agents.models.sdks import connect_to_anthropic, errors_as_rejections, public_url, reply_in
+from replay.agents.models.sdks import connect_to_anthropic, errors_as_rejections, reply_in
 from replay.agents.models.usage import read_usage
 from replay.agents.spec import Model
 
@@ -27,7 +27,7 @@ class AnthropicMessages:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._sdk = connect_to_anthropic(model, named_url(model, AnthropicMessages) or self.default_url)
-        self.url = public_url(self._sdk)
+        self.url = public_url(str(self._sdk.base_url))
         self._optional = OptionalFields()
         self._needs_budget = False
         self._outdated: list[Json] = []

@@ -2,6 +2,7 @@
 
 import os
 from typing import ClassVar, Protocol
+from urllib.parse import urlsplit
 
 from replay.agents.models.messages import Request
 from replay.agents.models.rejections import Rejection
@@ -39,3 +40,9 @@ class ModelApi(Protocol):
 def named_url(model: Model, api: type[ModelApi]) -> str:
     """Return the address that the user gave for the model's server with that API, or "" for the API's default."""
     return model.base_url or os.environ.get(api.url_variable, "")
+
+
+def public_url(url: str) -> str:
+    """Return a server's address without the parts that can hold a password or a key."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

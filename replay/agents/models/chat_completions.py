@@ -3,11 +3,12 @@
 import json
 from typing import Any, ClassVar
 
+from replay.agents.models.api import public_url
 from replay.agents.models.messages import Json, Message, Request, Tool, ToolCall, read_arguments
 from replay.agents.models.optional_fields import OptionalFields
 from replay.agents.models.rejections import Rejection
 from replay.agents.models.replies import Reply
-from replay.agents.models.sdks import OPENAI_URL, connect_to_openai, errors_as_rejections, public_url, reply_in
+from replay.agents.models.sdks import OPENAI_URL, connect_to_openai, errors_as_rejections, reply_in
 from replay.agents.models.usage import read_usage
 from replay.agents.spec import Model
 
@@ -24,7 +25,7 @@ class ChatCompletions:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._sdk = connect_to_openai(model)
-        self.url = public_url(self._sdk)
+        self.url = public_url(str(self._sdk.base_url))
         self._limit_names = ["max_tokens", "max_completion_tokens"]
         """The names for the limit on a reply that this server has neither refused nor ignored. The first is sent."""
         self._optional = OptionalFields()

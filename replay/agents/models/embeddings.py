@@ -2,9 +2,10 @@
 
 import openai
 
+from replay.agents.models.api import public_url
 from replay.agents.models.rejections import Rejection
 from replay.agents.models.retries import with_retries
-from replay.agents.models.sdks import connect_to_openai, errors_as_rejections, public_url
+from replay.agents.models.sdks import connect_to_openai, errors_as_rejections
 from replay.agents.spec import Model
 
 
@@ -14,7 +15,7 @@ def embed(model: Model, texts: list[str]) -> list[list[float]]:
         try:
             return with_retries(model, lambda: _request(sdk, model, texts))
         except Rejection as rejection:
-            raise rejection.as_error(model, public_url(sdk)) from None
+            raise rejection.as_error(model, public_url(str(sdk.base_url))) from None
 
 
 def _request(sdk: openai.OpenAI, model: Model, texts: list[str]) -> list[list[float]]:

@@ -4,12 +4,12 @@ import json
 import re
 from typing import ClassVar
 
-from replay.agents.models.api import named_url
+from replay.agents.models.api import named_url, public_url
 from replay.agents.models.messages import Json, Message, Request, Tool, ToolCall, read_arguments
 from replay.agents.models.optional_fields import OptionalFields
 from replay.agents.models.rejections import Rejection
 from replay.agents.models.replies import Reply
-from replay.agents.models.sdks import OPENAI_URL, connect_to_openai, errors_as_rejections, public_url, reply_in
+from replay.agents.models.sdks import OPENAI_URL, connect_to_openai, errors_as_rejections, reply_in
 from replay.agents.models.usage import read_usage
 from replay.agents.spec import Model
 from replay.core.ids import short_digest
@@ -24,7 +24,7 @@ class Responses:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._sdk = connect_to_openai(model)
-        self.url = public_url(self._sdk)
+        self.url = public_url(str(self._sdk.base_url))
         self._optional = OptionalFields()
         self._unreadable: list[Json] = []
         """The reasoning that the server has failed to decrypt, as happens behind a proxy with several accounts."""

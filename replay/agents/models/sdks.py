@@ -50,11 +50,6 @@ def _options(library: ModuleType, model: Model) -> dict[str, Any]:
     }
 
 
-def public_url(sdk: "openai.OpenAI | anthropic.Anthropic") -> str:
-    """Return the server's address without the parts that can hold a password or a key."""
-    return str(sdk.base_url.copy_with(userinfo=b"", query=None))
-
-
 @contextmanager
 def errors_as_rejections(library: ModuleType) -> Iterator[None]:
     """Turn the errors of the SDK `library` about a status or a connection into `Rejection`."""

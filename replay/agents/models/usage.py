@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from replay.agents.models.streams import data_in, is_stream
 from replay.core.trajectory import Usage
 
 # Providers charge other rates for some values of these, such as the tier `flex`.
@@ -46,8 +47,7 @@ def usage_on_wire(body: bytes) -> BilledUsage:
 
 def events_in(body: bytes) -> Iterator[dict[str, Any]]:
     """Yield the JSON objects in a stream of server-sent events, or the one that is the whole body."""
-    pieces = [line.removeprefix(b"data:") for line in body.splitlines() if line.startswith(b"data:")]
-    for piece in pieces or [body]:
+    for piece in data_in(body) if is_stream(body) else [body]:
         # A stream may end with `[DONE]`, or in the middle of an event.
         with suppress(ValueError, RecursionError):
             event = json.loads(piece)

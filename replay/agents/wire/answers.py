@@ -1,7 +1,6 @@
 """Reads a model server's answer. A stream of events is folded into the answer that would have come without one."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,18 +9,17 @@ from typing import Any
 from replay.agents.models.chat_completions import is_failed_choice
 from replay.agents.models.rejections import Rejection
 from replay.agents.models.responses import is_finished_response
+from replay.agents.models.streams import blocks_in, data_in, is_stream
 from replay.agents.spec import ApiName
 from replay.importers.fields import Record, dig, table, tables
 
-_BETWEEN_EVENTS = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
-_EVENT = re.compile(rb"(?m)^(data|event):")
 _DONE = b"[DONE]"
 _LAST_RESPONSES_EVENTS = ("response.completed", "response.incomplete")
 
 
 def read_answer(api: ApiName, body: bytes) -> Record:
     """Return the whole answer. Raise Rejection if the body holds an error, is cut short, or is no answer of the API."""
-    if _EVENT.search(body):
+    if is_stream(body):
         answer = _FOLDERS[api](_events(body))
     else:
         answer = _checked(body)
@@ -35,7 +33,7 @@ def read_answer(api: ApiName, body: bytes) -> Record:
 def without_usage_event(body: bytes) -> bytes:
     """Drop the event that ends a stream of Chat Completions with the counts. It has no choice, which some trip over."""
     kept = []
-    for block in _BETWEEN_EVENTS.split(body):
+    for block in blocks_in(body):
         if not any(event.get("usage") and not event.get("choices") for event in _events(block)):
             kept.append(block)
     return b"".join(kept)
@@ -66,12 +64,10 @@ def _checked(text: bytes) -> Record:
 
 
 def _events(body: bytes) -> Iterator[Record]:
-    for block in _BETWEEN_EVENTS.split(body):
-        lines = [line.removeprefix(b"data:") for line in block.splitlines() if line.startswith(b"data:")]
-        data = b"\n".join(lines).strip()
+    for data in data_in(body):
         if data == _DONE:
             yield {"type": "done"}
-        elif data:
+        else:
             yield _checked(data)
 
 

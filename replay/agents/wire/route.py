@@ -16,6 +16,7 @@ import httpx2
 
 from replay.agents.builtin.chat import within_trial
 from replay.agents.episode import Episode, StopReason
+from replay.agents.models.api import public_url
 from replay.agents.models.known import with_usual_key
 from replay.agents.models.messages import CHARS_PER_TOKEN
 from replay.agents.models.prices import priced
@@ -27,7 +28,7 @@ from replay.agents.spec import ApiName, Model
 from replay.agents.wire.answers import read_answer, without_usage_event
 from replay.agents.wire.meter import REFUSAL, Closed, Meter
 from replay.agents.wire.options import lacks_counts, with_options
-from replay.agents.wire.upstream import Answer, public_url, send
+from replay.agents.wire.upstream import Answer, base_url, send
 from replay.errors import ModelRefused, ReplayError
 from replay.gateway.gateways import ADDRESS, serving
 from replay.gateway.messages import Request, Response
@@ -152,7 +153,7 @@ class Route:
                 return answer, read_answer(model.api or "chat", answer.body), lost_sec
             except Rejection as rejection:
                 # The program may give up waiting before the retries are over.
-                self._note_outcome(began, rejection.as_error(model, public_url(model)))
+                self._note_outcome(began, rejection.as_error(model, public_url(base_url(model))))
                 raise
 
         try:
@@ -172,7 +173,7 @@ class Route:
         return _response(answer)
 
     def _rejected(self, model: Model, rejection: Rejection) -> Response:
-        error = rejection.as_error(model, public_url(model))
+        error = rejection.as_error(model, public_url(base_url(model)))
         status = rejection.status
         if rejection.overflows and status not in _PROGRAMS_OWN_STATUSES:
             status = 400

@@ -37,12 +37,6 @@ def base_url(model: Model) -> str:
     return server_url(model) or api_for(model).default_url
 
 
-def public_url(model: Model) -> str:
-    """Return the server's address without the parts that can hold a password or a key."""
-    parts = urlsplit(base_url(model))
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
 def upstream_url(model: Model, target: str) -> str:
     """Return where a request for `/v1/…` goes. OpenAI's base URLs hold the version, and Anthropic's do not."""
     base = urlsplit(base_url(model))
