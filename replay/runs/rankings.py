@@ -9,6 +9,7 @@ from replay.analysis.standings import RankReport, Unreproduced
 from replay.errors import BadInput
 from replay.runs.arguments import listed
 from replay.runs.settings import DEFAULTS, Settings
+from replay.runs.setup_names import ranked_name
 from replay.store import RunRecord, Store
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ def _setups_by_model(runs: Sequence[RunRecord]) -> dict[str, list[object]]:
     setups: dict[str, list[object]] = defaultdict(list)
     for run in runs:
         for agent in run.options.agents:
-            name = agent.model_name
+            name = ranked_name(agent, run.options)
             if name and agent.setup not in setups[name]:
                 setups[name].append(agent.setup)
     return setups

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from replay.agents.kinds.known import agent_for
-from replay.agents.spec import AgentSpec, Setup
+from replay.agents.spec import AgentSpec
 from replay.errors import ReplayError
 from replay.runs.budget import Budget
 from replay.runs.failures import Skip
 from replay.runs.replaying import Reproduction
 from replay.runs.settings import Settings, run_jobs
+from replay.runs.setup_names import choose_name
 from replay.store import Store, TrialRecord
 from replay.store.rescue import Rescue
 from replay.store.run_options import LeftOut, StoredAgent
@@ -105,28 +106,23 @@ class Run:
 
     def _note_options(self, specs: Sequence[TrialSpec], skipped: Sequence[Skip]) -> None:
         # Earlier commands may have added other agents to a named run.
-        agents = list(self._options.agents)
+        self._options.agents = list(self._options.agents)
         for agent in dict.fromkeys(spec.agent for spec in specs):
             stored = StoredAgent.model_validate(storable(agent))
-            if stored not in agents:
-                agents.append(stored)
             if setup := agent_for(agent).setup:
-                self._setup_names[agent] = self._name_setup(setup)
-        self._options.agents = agents
+                self._setup_names[agent] = self._name_setup(setup.name, stored)
+            if stored not in self._options.agents:
+                self._options.agents.append(stored)
         self._options.network = self._settings.network.storable()
         self._options.left_out = [LeftOut.model_validate(skip, from_attributes=True) for skip in skipped]
         self._store.set_options(self.id, self._options)
 
-    def _name_setup(self, setup: Setup) -> str:
+    def _name_setup(self, own_name: str, setup: StoredAgent) -> str:
         """Return the name for the set-up's trials. One that has changed gets another, and so is ranked apart."""
-        digests = {}
-        for options in [*(run.options for run in self._store.runs()), self._options]:
-            digests.update(options.setups)
-        name = setup.name
-        if digests.get(name, setup.digest) != setup.digest:
-            name = f"{name}@{setup.digest}"
-            log.info("%s has changed since its first trials here. The new ones rank as %s.", setup.name, name)
-        self._options.setups = self._options.setups | {name: setup.digest}
+        name, digest = choose_name(setup, [*(run.options for run in self._store.runs()), self._options])
+        if name != own_name:
+            log.info("%s has changed since its first trials here. The new ones rank as %s.", own_name, name)
+        self._options.setups = self._options.setups | {name: digest}
         return name
 
     def _take_up(self, spec: TrialSpec) -> None:

@@ -13,6 +13,7 @@ from replay.agents.programs.known import programs
 from replay.agents.programs.program import Launch, Package
 from replay.cli.agent_options import Agents
 from replay.runs.budget import Budget
+from replay.runs.rankings import _notes
 from replay.runs.running import Run
 from replay.store import Store
 from replay.tasks.task import load_task
@@ -101,27 +102,88 @@ def test_claude_code_s_aliases_are_replaced_only_by_another_maker_s_model(name, 
     assert programs()["claude-code"].invocation(launch).env.get("ANTHROPIC_DEFAULT_SONNET_MODEL") == stand_in
 
 
-def test_a_changed_file_makes_a_new_set_up(tmp_path, monkeypatch):
+class Home:
+    """A home whose trials all succeed, without an agent or a container."""
+
+    def __init__(self, folder):
+        self.settings = api.Settings(home=folder)
+        self.store = Store(folder)
+        self.task = load_task(write_task())
+
+    def run(self, *agents, run_id=None):
+        run = Run(self.store, run_id or self.store.add_run("solve"), self.settings, Budget(None))
+        return run.execute(None, [TrialSpec(self.task, agent) for agent in agents])
+
+    def names(self, *tables, run_id=None):
+        return [trial.agent for trial in self.run(*map(ours, tables), run_id=run_id).trials]
+
+    def pooled(self):
+        names = {trial.agent for trial in self.store.trials()}
+        return [note.split()[0] for note in _notes(self.store.runs(), names) if "pooled" in note]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
     def run_jobs(_settings, _executor, _title, jobs, keep, _may_start):
         for index in range(len(jobs)):
             keep(index, TrialResult(status="scored", reward=1))
 
     monkeypatch.setattr("replay.runs.running.run_jobs", run_jobs)
-    settings = api.Settings(home=tmp_path / "home")
-    store, task = Store(settings.home), load_task(write_task())
-    run_id = store.add_run("solve")
+    return Home(tmp_path / "home")
+
+
+HIGH, LOW = 'reasoning_effort = "high"', 'reasoning_effort = "low"'
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(LOW, HIGH), (HIGH, ""), ("", "temperature = 0"), ("", "max_reply_tokens = 500")]
+)
+def test_a_set_up_whose_model_is_steered_otherwise_ranks_apart(home, first, second):
+    assert home.names(first) == ["ours"]
+    (changed,) = home.names(second)
+    assert changed.startswith("ours@")
+    assert home.names(second, first) == [changed, "ours"]
+    assert home.names(first, second) == ["ours", changed]
+    assert home.pooled() == []
+
+
+def test_set_ups_that_differ_rank_apart_within_one_run(home):
+    tables = [LOW, HIGH, f'{LOW}\nargs = ["-x"]', f'{HIGH}\nargs = ["-x"]']
+    names = home.names(*tables)
+    assert (names[0], len(set(names))) == ("ours", 4)
+    assert home.names(*reversed(tables)) == names[::-1]
+
+
+def test_other_limits_are_pooled_with_a_warning_under_the_name_that_they_rank_by(home):
+    _, changed, with_limit = home.names(LOW, HIGH, f"{HIGH}\nmax_turns = 5")
+    assert with_limit == changed
+    assert home.pooled() == [changed]
+
+
+def test_set_ups_keep_the_names_and_the_trials_that_an_earlier_release_gave_them(home, monkeypatch):
+    run_id = home.store.add_run("solve")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("replay.runs.running.choose_name", lambda setup, _: ("ours", setup.agent.digest))
+        home.names(LOW, HIGH, run_id=run_id)
+    assert home.names("", run_id=run_id)[0].startswith("ours@")
+    assert home.run(ours(LOW), ours(HIGH), run_id=run_id).resumed == 2
+    assert home.names(HIGH, LOW) == ["ours", "ours"]
+    assert home.pooled() == ["ours"]
+
+
+def test_a_changed_file_makes_a_new_set_up(home):
+    run_id = home.store.add_run("solve")
 
     def run_with(rules):
         Path("rules.md").write_text(rules)
-        spec = TrialSpec(task, ours('files = { "CLAUDE.md" = "rules.md" }'))
-        report = Run(store, run_id, settings, Budget(None)).execute(None, [spec])
+        report = home.run(ours('files = { "CLAUDE.md" = "rules.md" }'), run_id=run_id)
         return report.trials[0].agent, report.resumed
 
     assert run_with("Be brief.") == ("ours", 0)
     changed, resumed = run_with("Be thorough.")
     assert changed.startswith("ours@") and not resumed
     assert [run_with("Be brief."), run_with("Be thorough.")] == [("ours", 1), (changed, 1)]
-    assert "Be brief" not in str(store.run(run_id).options)
+    assert "Be brief" not in str(home.store.run(run_id).options)
 
 
 @pytest.mark.slow
