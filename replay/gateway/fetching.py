@@ -34,7 +34,7 @@ def is_passing_fault(answer: Answer) -> bool:
     if answer.status == 403:
         # GitHub's API answers so at its rate limit.
         return answer.header("x-ratelimit-remaining") == "0" or bool(answer.header("retry-after"))
-    return answer.status >= 500 or answer.status < 200 or answer.status in _PASSING_FAULTS
+    return answer.status >= 500 or answer.status in _PASSING_FAULTS
 
 
 def ask_for_whole(upstream: Upstream, request: Request, route: Route, *, with_dates: bool) -> Answer:

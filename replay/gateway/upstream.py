@@ -14,7 +14,17 @@ import certifi
 import urllib3
 from requests.utils import should_bypass_proxies
 
-from replay.gateway.messages import DEFAULT_PORTS, HOP_BY_HOP, Headers, Refused, Request, Unanswered, header, without
+from replay.gateway.interim import past_interim_answers
+from replay.gateway.messages import (
+    DEFAULT_PORTS,
+    HOP_BY_HOP,
+    Headers,
+    Refused,
+    Request,
+    Unanswered,
+    header,
+    without,
+)
 from replay.gateway.rules import Route, is_public
 
 _TIMEOUT = urllib3.Timeout(connect=15, read=300)
@@ -111,16 +121,18 @@ class Upstream:
 
     def _manager(self, proxy: str | None) -> urllib3.PoolManager:
         if proxy not in self._managers:
-            if proxy:
-                self._managers[proxy] = urllib3.ProxyManager(
-                    proxy,
-                    proxy_headers=urllib3.make_headers(proxy_basic_auth=_user_info(urlsplit(proxy))),
-                    proxy_ssl_context=_verifying_context(self._ca_bundle),
-                    maxsize=_CONNECTIONS_PER_HOST,
-                )
-            else:
-                self._managers[proxy] = urllib3.PoolManager(maxsize=_CONNECTIONS_PER_HOST)
+            self._managers[proxy] = past_interim_answers(self._new_manager(proxy))
         return self._managers[proxy]
+
+    def _new_manager(self, proxy: str | None) -> urllib3.PoolManager:
+        if not proxy:
+            return urllib3.PoolManager(maxsize=_CONNECTIONS_PER_HOST)
+        return urllib3.ProxyManager(
+            proxy,
+            proxy_headers=urllib3.make_headers(proxy_basic_auth=_user_info(urlsplit(proxy))),
+            proxy_ssl_context=_verifying_context(self._ca_bundle),
+            maxsize=_CONNECTIONS_PER_HOST,
+        )
 
     def close(self) -> None:
         for manager in list(self._managers.values()):

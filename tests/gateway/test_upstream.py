@@ -99,3 +99,39 @@ def _pump(source, target):
             target.sendall(data)
     except OSError:
         return
+
+
+def after_interim(*statuses):
+    def page(handler):
+        for status in statuses:
+            handler.wfile.write(b"HTTP/1.1 %d Wait\r\nlink: </style.css>; rel=preload\r\n\r\n" % status)
+        handler.reply(200, handler.path.encode())
+
+    return page
+
+
+@pytest.mark.parametrize("statuses", [[103], [102, 100, 103, 199]])
+def test_interim_answers_are_passed_over(statuses):
+    with Website({"*": after_interim(*statuses)}) as site:
+        with BareGateway(site.mirroring(), writes=["files.example"]) as gateway:
+            answers = [gateway.ask("/a"), gateway.ask("/b", method="POST"), gateway.ask("/a")]
+        assert [(each.status, each.body) for each in answers] == [(200, b"/a"), (200, b"/b"), (200, b"/a")]
+        assert answers[0].getheader("link") is None
+        assert (gateway.sources, len(site.connections)) == (["live", "live", "recorded"], 1)
+
+
+def test_an_early_hint_is_passed_over_with_tls_and_behind_a_proxy(look_ups, secure_site, monkeypatch):
+    secure_site.pages["/a"] = after_interim(103)
+    with Website({"*": after_interim(103)}) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        with BareGateway("files.example", ca_bundle=secure_site.ca_bundle) as gateway:
+            assert gateway.ask(f"https://files.example:{secure_site.port}/a").body == b"/a"
+            url = f"http://files.example:{proxy.port}/b"
+            assert gateway.ask(url).body == url.encode()
+
+
+@pytest.mark.parametrize("statuses", [[101], [103] * 200], ids=["another protocol", "no end"])
+def test_a_server_that_gives_no_final_answer_is_a_fault(statuses):
+    with Website({"/a": after_interim(*statuses)}) as site, BareGateway(site.mirroring()) as gateway:
+        assert gateway.ask("/a").status == 502
+    assert gateway.requests[0].problem == "the server gave no answer"
