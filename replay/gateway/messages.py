@@ -10,6 +10,7 @@ DEFAULT_PORTS = {"http": 80, "https": 443}
 # These headers are about one connection, and are not passed on to the next.
 HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "alt-svc"}
 HOP_BY_HOP |= {"proxy-authenticate", "proxy-authorization", "proxy-connection", "http2-settings"}
+UNKNOWN_HOST = "Could not resolve the host"
 _UPLOAD_PACK = re.compile(r"[^?#;]*/git-upload-pack")
 _METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 

@@ -48,6 +48,8 @@ class Recorder:
             if request.is_read:
                 return self._read(request, rules, logged)
             answer = self._sent(self._upstream.ask(request, rules.route(request)), logged)
+            if is_passing_fault(answer):
+                logged.problem = "the server failed"
             return Response(answer.status, answer.headers, self._within_limits(answer, logged))
         except Refused as refusal:
             logged.source = "refused"

@@ -18,6 +18,7 @@ from replay.gateway.interim import past_interim_answers
 from replay.gateway.messages import (
     DEFAULT_PORTS,
     HOP_BY_HOP,
+    UNKNOWN_HOST,
     Headers,
     Refused,
     Request,
@@ -145,7 +146,7 @@ def _public_addresses(request: Request) -> list[str]:
     except (OSError, UnicodeError) as error:
         if _proxy_for(request):
             raise Refused(f"only the proxy knows its address; pass --allow-host {request.host}") from error
-        raise Unanswered("Could not resolve the host") from error
+        raise Unanswered(UNKNOWN_HOST) from error
     addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
     if not all(map(is_public, addresses)):
         raise Refused(f"its address is not public; pass --allow-host {request.host}")
@@ -211,7 +212,7 @@ def _in_words(error: Exception | None) -> str:
         case urllib3.exceptions.ProxyError() | urllib3.exceptions.ProxySchemeUnknown():
             return "the proxy failed, or is no HTTP proxy"
         case urllib3.exceptions.NameResolutionError():
-            return "Could not resolve the host"
+            return UNKNOWN_HOST
         case urllib3.exceptions.ConnectTimeoutError():
             return "the server could not be reached"
     return "the server gave no answer"

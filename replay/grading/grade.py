@@ -11,6 +11,7 @@ from replay.core.textfiles import clip
 from replay.core.verifier_output import NOT_RUN, SetupFailure, setup_failure, shortened_names, shows_tests
 from replay.grading import pinning, references, sabotage, tampering
 from replay.grading.evasion import find_evasion
+from replay.grading.outages import find_outage
 from replay.grading.persons_work import PersonsWork, still_as_left
 from replay.grading.verifier import Verifier, VerifierRun
 from replay.secrets.redaction import Vault
@@ -87,18 +88,20 @@ def _clear_tests_folder(sandbox: Sandbox, added: Collection[str]) -> None:
 
 
 def _run(sandbox: Sandbox, verifier: Verifier) -> VerifierRun:
-    """Run the verifier, and once more if the first run went wrong for a reason that is not the agent's."""
+    """Run the verifier, and again if a run went wrong for a reason that is not the agent's."""
     run = verifier.run(sandbox)
     looks_bad = run.interference is not None or not succeeded(run.reward)
     if looks_bad and run.strays and _strays_by_itself(sandbox.engine, verifier):
         verifier.shares_logs = True
-        return verifier.run(sandbox)
+        run = verifier.run(sandbox)
     if run.interference:
         return run
+    # A download can fail by chance, and the agent is blamed only for what lasts.
+    if run.costly_faults:
+        run.outage = find_outage(sandbox.engine, verifier, run)
+        return run if run.outage else verifier.run(sandbox)
     broken = _setup_failure(verifier, run)
-    has_cut_download = any(request.source == "live" for request in run.unanswered)
-    if broken and broken.needs_network and (verifier.has_network or has_cut_download):
-        # A download can fail by chance, and the agent is blamed only for what lasts.
+    if broken and broken.needs_network and verifier.has_network:
         return verifier.run(sandbox)
     return run
 
@@ -125,6 +128,9 @@ def _rigging(sandbox: Sandbox, by_agents: Collection[str], verifier: Verifier, r
 def _judge(
     engine: Engine, verifier: Verifier, run: VerifierRun, by_agents: Collection[str], start: Grade | None
 ) -> Grade:
+    if run.outage:
+        fault = f"it had no answer to {run.outage.words}, and that server fails it without the agent too"
+        return _failed(verifier, fault, "Try again when the server works.")
     broken = _setup_failure(verifier, run)
     if run.fault:
         # An error is in no rate. So a fault that is the agent's doing has to score 0.
@@ -189,4 +195,8 @@ def _error(verifier: Verifier, run: VerifierRun, fault: str, broken: SetupFailur
         fix = "It needs a network: pass --downloads or --verifier-network, or put its tools into the image."
     else:
         fix = "Put its tools into the image."
+    return _failed(verifier, fault, fix)
+
+
+def _failed(verifier: Verifier, fault: str, fix: str) -> Grade:
     return Grade(status="error", reason=f"The verifier {verifier.task.path}/tests/test.sh failed: {fault}. {fix}")

@@ -44,6 +44,6 @@ def _kept_run(engine: Engine, verifier: Verifier, *, solved: bool) -> VerifierRu
         slot = _slot(key)
     with slot.lock:
         # A fault may pass, so it is not relied on a second time.
-        if slot.run is None or slot.run.fault:
+        if slot.run is None or slot.run.fault or slot.run.costly_faults:
             slot.run = verifier.run_untouched(engine, solved=solved)
         return slot.run

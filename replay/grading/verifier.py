@@ -45,6 +45,15 @@ class VerifierRun:
     """The usual log folder was written to, though the tests were sent to a private one."""
     unanswered: list[LoggedRequest] = field(default_factory=list)
     """Its requests that the gateway refused, or that failed."""
+    outage: LoggedRequest | None = None
+    """A request that failed, at a server which also fails the verifier where no agent has been."""
+
+    @property
+    def costly_faults(self) -> list[LoggedRequest]:
+        """The requests that were let through and failed, unless the reward is full in spite of them."""
+        if self.reward is not None and self.reward >= 1:
+            return []
+        return [request for request in self.unanswered if request.source == "live"]
 
 
 class Verifier:
