@@ -1,13 +1,16 @@
 """Fills in whatever the user has left out of a repository's options."""
 
+import glob
 from dataclasses import dataclass, field, replace
 
-from replay.capture.checks import Layout, choose_test, guess_check, own_tests
+from replay.capture.check_files import agents_files, overlooked_scripts
+from replay.capture.checks import Layout, calls_of_check, choose_test, guess_check, own_tests
 from replay.capture.environment import guess_environment, usage_in
 from replay.capture.guesses import CommitFiles, Guess
 from replay.capture.manifests import Usage
 from replay.capture.places import guess_commit, guess_depth
 from replay.core.trajectory import Trajectory
+from replay.shellcode.runners import RunnerCall
 from replay.tasks.repository import TaskMaker
 from replay.tasks.repository_files import Repository
 
@@ -19,6 +22,8 @@ class Inferred:
     warnings: list[str] = field(default_factory=list)
     without_setup: Repository | None = None
     """This is worth a try if the image does not build with the set-up."""
+    agents_files: list[str] = field(default_factory=list)
+    """The guessed check runs these files, and the agent wrote or changed them."""
 
     def take(self, guess: Guess, **options: object) -> None:
         self.guesses.append(guess)
@@ -44,6 +49,9 @@ def infer(maker: TaskMaker, log: Trajectory, first_action: int = 1) -> Inferred:
         _, hidden = maker.read_fix(choice.commit)
         check = guess_check(test, layout, files, hidden)
         found.take(check, check=check.value)
+        calls = calls_of_check(test, layout, files, hidden) if test else []
+        _pin_scripts(found, calls, layout, files)
+        found.agents_files = agents_files(log.actions[first_action - 1 :], calls, layout, files)
     if test and not (given.check or given.fix_commit or given.pin):
         for path in own_tests(log, first_action, test, layout, files):
             unpinned = Guess("unpinned", path, "the run added a failing test to it, so an agent may change it", "--pin")
@@ -51,6 +59,15 @@ def infer(maker: TaskMaker, log: Trajectory, first_action: int = 1) -> Inferred:
 
     _add_environment(found, files, layout.root, usage_in(log, test, layout, given.check))
     return found
+
+
+def _pin_scripts(found: Inferred, calls: list[RunnerCall], layout: Layout, files: CommitFiles) -> None:
+    if not found.repository.pin_tests:
+        return
+    for path in overlooked_scripts(found.repository.check, calls, layout, files):
+        pinned = Guess("pinned", path, "the check runs this script", "--pin")
+        # The user's patterns come last, and so can take the script out again.
+        found.take(pinned, pin=(f"/{glob.escape(path)}", *found.repository.pin))
 
 
 def _add_environment(found: Inferred, files: CommitFiles, root: str, usage: Usage) -> None:

@@ -26,8 +26,8 @@ _TEST_FILES = {
     "go": re.compile(r"_test\.go$"),
 }
 _SHELL_WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+""")
-_SOURCE_FILE = re.compile(r"[\w./-]+\.(?:py|sh|[cm]?[jt]sx?|go|rs|rb)\b")
-_NAMED_TEST = re.compile(rf"({_SOURCE_FILE.pattern})((?:::\w+)*)")
+SOURCE_FILE = re.compile(r"[\w./-]+\.(?:py|sh|[cm]?[jt]sx?|go|rs|rb)\b")
+_NAMED_TEST = re.compile(rf"({SOURCE_FILE.pattern})((?:::\w+)*)")
 _FILE_WRITERS = ("tee", "sed", "cp", "mv")
 
 
@@ -76,7 +76,7 @@ def _can_run_again(log: Trajectory, test: LoggedTest, layout: Layout, files: Com
 def new_files_in(test: LoggedTest, layout: Layout, files: CommitFiles) -> list[str]:
     """Return the source files that the command names and that the commit lacks."""
     named = [
-        layout.from_root(word, call.surroundings.cwd) for call in test.calls for word in _SOURCE_FILE.findall(call.text)
+        layout.from_root(word, call.surroundings.cwd) for call in test.calls for word in SOURCE_FILE.findall(call.text)
     ]
     # Some runners take a part of a path, or a path from the root wherever they are started.
     return [path for path in named if not any(each.endswith(posixpath.basename(path)) for each in files.paths)]
@@ -91,7 +91,7 @@ def guess_check(test: LoggedTest | None, layout: Layout, files: CommitFiles, hid
         )
     which = "failing test command" if test.failed else "test command"
     reason = f"the last {which}, action {test.action} of the log ({test.evidence})"
-    calls = [_with_hidden_tests(call, layout, files, hidden) for call in test.calls]
+    calls = calls_of_check(test, layout, files, hidden)
     if calls != list(test.calls):
         reason += ", turned to the fix's tests"
     command = joined([_naming_each_test(call) for call in calls])
@@ -99,6 +99,10 @@ def guess_check(test: LoggedTest | None, layout: Layout, files: CommitFiles, hid
     if folder != ".":
         command = f"cd {shlex.quote(folder)} && {command}"
     return Guess("check", command, reason, "--check")
+
+
+def calls_of_check(test: LoggedTest, layout: Layout, files: CommitFiles, hidden: list[str]) -> list[RunnerCall]:
+    return [_with_hidden_tests(call, layout, files, hidden) for call in test.calls]
 
 
 def _naming_each_test(call: RunnerCall) -> RunnerCall:
@@ -154,12 +158,13 @@ def own_tests(log: Trajectory, first_action: int, test: LoggedTest, layout: Layo
         if path.startswith("..") or not tests_among([path]):
             continue
         is_new = path not in files.paths or names.rpartition(":")[2] not in files.text(path)
-        if is_new and any(_writes(action, posixpath.basename(path)) for action in actions):
+        if is_new and any(writes(action, posixpath.basename(path)) for action in actions):
             found.add(path)
     return sorted(found)
 
 
-def _writes(action: Action, name: str) -> bool:
+def writes(action: Action, name: str) -> bool:
+    """Return whether the action seems to write a file of this name, in any folder."""
     if action.kind != "command":
         return name in action.summary
     for call in calls_in(action.text):

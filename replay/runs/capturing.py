@@ -8,6 +8,7 @@ from pathlib import Path
 
 from replay.capture import turns
 from replay.capture.auto import Inferred, infer
+from replay.capture.check_files import warning_of
 from replay.capture.places import guess_repository
 from replay.core.trajectory import Trajectory
 from replay.errors import BadInput
@@ -63,6 +64,8 @@ class RepositoryTasks:
         if may_build and inferred.without_setup and not self._builds(supplied, inferred, result):
             secrets = supplied.secrets
             supplied = replace(self._supply(maker, inferred.without_setup, run), secrets=secrets)
+        if unpinned := [path for path in inferred.agents_files if path not in supplied.task.pinned]:
+            result.warnings.append(warning_of(unpinned, supplied.task.root))
         return self._report(supplied, result)
 
     def _supply(self, opened: TaskMaker, spec: Repository, run: Trajectory) -> Supplied:

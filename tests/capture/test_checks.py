@@ -1,8 +1,10 @@
 """Taking the check from a run's own tests."""
 
+from pathlib import Path
+
 import pytest
 from builders import replay_json
-from checkouts import FAILED, FIXED, SHOP, commit, guessed, session
+from checkouts import FAILED, FIXED, SHOP, commit, guessed, imported, session
 from logs import sh
 
 from replay.errors import BadInput
@@ -71,3 +73,49 @@ def test_with_a_fix_there_must_still_be_a_test_command():
 def test_only_a_failing_test_that_the_run_added_is_not_put_back(edit, failing, unpinned):
     log = session(sh(edit), sh("pytest", f"Exit code 1\nFAILED {failing}\n1 failed in 0.1s"))
     assert guessed(log).get("unpinned") == unpinned
+
+
+def editable(run):
+    """Return the files that the import warns of."""
+    warnings = [each for each in run.warnings if "A recovery can pass by editing" in each]
+    return "".join(each.partition("not pinned: ")[2].partition(". A recovery")[0] for each in warnings)
+
+
+@pytest.mark.parametrize(
+    ("edit", "command", "files"),
+    [
+        ("echo pytest > run_tests.sh", "bash run_tests.sh", "run_tests.sh"),
+        ("python make_script.py", "./bin/test", "bin/test"),
+        ("echo x > /tmp/test_try.py", "python /tmp/test_try.py", "/tmp/test_try.py"),
+        ("echo x > tests/test_new.py", "cd tests && pytest test_new.py::test_a", "tests/test_new.py"),
+        ("echo x > env.sh", "source env.sh && pytest", "env.sh"),
+        ("echo 'test:' >> Makefile", "make test", "Makefile"),
+        ("sed -i s/a/b/ package.json", "npm test", "package.json"),
+        ("cat Makefile", "make test", ""),
+        ("echo x >> tests/test_shop.py", "pytest tests/test_shop.py", ""),
+        ("echo x >> shop.py", "pytest", ""),
+    ],
+)
+def test_a_check_that_runs_the_agent_s_own_file_is_warned_of(edit, command, files):
+    assert editable(imported(session(sh(edit), sh(command, FAILED)))) == files
+
+
+def test_the_warning_holds_with_a_fix_and_ends_with_a_pin():
+    commit({"Makefile": "all:\n"}, time=-30)
+    commit({"shop.py": FIXED, "tests/test_more.py": ""}, time=600)
+    log = session(sh("echo 'test:' >> Makefile"), sh("make test", FAILED))
+    assert editable(imported(log, fix_commit="HEAD")) == "Makefile"
+    assert editable(imported(log, fix_commit="HEAD", pin=("Makefile",))) == ""
+    log = session(sh("echo x > tests/test_mine.py"), sh("pytest tests/test_mine.py", FAILED))
+    assert editable(imported(log, fix_commit="HEAD")) == ""
+
+
+@pytest.mark.parametrize("command", ["bash ci/run_tests.sh", "cd ci && ./run_tests.sh", "sh {shop}/ci/run_tests.sh"])
+def test_the_commit_s_script_is_pinned_however_the_check_spells_it(command):
+    commit({"ci/run_tests.sh": "pytest\n"}, time=-30)
+    log = session(sh("echo x >> ci/run_tests.sh"), sh(command.format(shop=Path("shop").absolute()), FAILED))
+    run = imported(log)
+    assert ("ci/run_tests.sh" in run.repository.pinned, editable(run)) == (True, "")
+    for options in ({"pin": ("!/ci/run_tests.sh",)}, {"pin_tests": False}):
+        run = imported(log, **options)
+        assert ("ci/run_tests.sh" in run.repository.pinned, editable(run)) == (False, "ci/run_tests.sh")
