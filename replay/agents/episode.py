@@ -137,6 +137,17 @@ class Episode:
             return self.limits.max_turns
         return min(self.limits.max_turns, tasks_own)
 
+    def limit_reached(self, spent_tokens: int) -> StopReason | None:
+        """Return which of the limits on dollars, tokens and time is reached. The caller counts tokens and turns."""
+        limits = self.limits
+        if limits.max_usd is not None and (self.usage.usd or 0) >= limits.max_usd:
+            return "usd"
+        if limits.max_tokens is not None and spent_tokens >= limits.max_tokens:
+            return "tokens"
+        if self.is_out_of_time:
+            return "time"
+        return None
+
     def excuse(self, seconds: float) -> None:
         """Give back time that was lost to the model server's faults or to our own work."""
         self._excused_sec += seconds

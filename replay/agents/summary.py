@@ -6,8 +6,8 @@ from replay.agents.builtin.chat import open_client
 from replay.agents.context import Briefing
 from replay.agents.episode import Episode
 from replay.agents.models.messages import CHARS_PER_TOKEN, Message
-from replay.agents.models.rejections import ContextOverflow
 from replay.agents.models.replies import Reply, without_thinking
+from replay.agents.shortening import halve_until_it_fits
 from replay.agents.spec import Model
 from replay.agents.transcript import SMALLEST_PART_CHARS
 
@@ -40,12 +40,11 @@ def _ask(episode: Episode, briefing: Briefing, model: Model) -> tuple[str, Reply
         spare_chars = model.max_context_tokens * CHARS_PER_TOKEN - len(request_with(""))
         room_chars = min(room_chars, max(SMALLEST_PART_CHARS, spare_chars))
     with closing(open_client(episode, model)) as client:
-        while True:
-            request = request_with(briefing.actions_text(room_chars))
-            try:
-                return request, client.complete([Message("user", request)])
-            except ContextOverflow:
-                if room_chars <= SMALLEST_PART_CHARS:
-                    raise
-                room_chars //= 2
+
+        def ask_within(chars: int) -> tuple[str, Reply]:
+            if chars < room_chars:
                 episode.warn("The history did not fit the summarizing model's context, and was shortened.")
+            request = request_with(briefing.actions_text(chars))
+            return request, client.complete([Message("user", request)])
+
+        return halve_until_it_fits(ask_within, room_chars)

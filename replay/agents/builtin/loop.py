@@ -35,15 +35,6 @@ def _work(episode: Episode, chat: Chat) -> StopReason:
 
 
 def _limit_reached(episode: Episode, spent_tokens: int) -> StopReason | None:
-    limits = episode.limits
-    if limits.max_usd is not None:
-        spent_usd = episode.usage.usd
-        if spent_usd is None:
-            raise ModelServerError("The server reports no token counts, so --max-usd cannot be kept. Use --max-turns.")
-        if spent_usd >= limits.max_usd:
-            return "usd"
-    if limits.max_tokens is not None and spent_tokens >= limits.max_tokens:
-        return "tokens"
-    if episode.is_out_of_time:
-        return "time"
-    return None
+    if episode.limits.max_usd is not None and episode.usage.usd is None:
+        raise ModelServerError("The server reports no token counts, so --max-usd cannot be kept. Use --max-turns.")
+    return episode.limit_reached(spent_tokens)

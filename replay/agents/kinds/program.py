@@ -9,13 +9,12 @@ from replay.agents.episode import Episode, StopReason
 from replay.agents.kinds.kind import NO_REWIND, AgentKind, RunDemands
 from replay.agents.kinds.model import check_model
 from replay.agents.models.messages import CHARS_PER_TOKEN
-from replay.agents.models.rejections import ContextOverflow
 from replay.agents.programs.installing import Installation, install, shelf_name
 from replay.agents.programs.known import program_and_model, programs
 from replay.agents.programs.program import Launch
 from replay.agents.programs.setup_files import uploads_of
+from replay.agents.shortening import halve_until_it_fits
 from replay.agents.spec import AgentSpec, Limits, Model, Setup
-from replay.agents.transcript import SMALLEST_PART_CHARS
 from replay.agents.wire.servers import servers_for, speaking, usual_api, variables_of
 from replay.errors import AgentError, BadInput
 from replay.gateway.gateways import prepare_gateway
@@ -146,15 +145,13 @@ class ProgramAgent(AgentKind):
         room_chars = min(len(episode.transcript), _MAX_HISTORY_CHARS)
         if self._model.max_context_tokens:
             room_chars = min(room_chars, self._model.max_context_tokens * CHARS_PER_TOKEN)
-        while True:
-            if room_chars < len(episode.transcript):
+
+        def session_within(chars: int) -> StopReason:
+            if chars < len(episode.transcript):
                 episode.warn("The history did not fit the model's context, and was shortened.")
-            try:
-                return self._session(episode, installation, episode.prompt_within(room_chars) + how_to_ask)
-            except ContextOverflow:
-                if room_chars <= SMALLEST_PART_CHARS:
-                    raise
-                room_chars //= 2
+            return self._session(episode, installation, episode.prompt_within(chars) + how_to_ask)
+
+        return halve_until_it_fits(session_within, room_chars)
 
     def _session(self, episode: Episode, installation: Installation, prompt: str) -> StopReason:
         from replay.agents.programs.session import run_session

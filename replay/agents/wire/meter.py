@@ -55,15 +55,9 @@ class Meter:
         return self._open_calls == 0 or self.turns + self._open_calls < self._episode.max_turns
 
     def _limit_reached(self) -> StopReason | None:
-        episode = self._episode
-        limits = episode.limits
-        if limits.max_usd is not None and (episode.usage.usd or 0) >= limits.max_usd:
-            return "usd"
-        if limits.max_tokens is not None and self._spent_tokens >= limits.max_tokens:
-            return "tokens"
-        if episode.is_out_of_time:
-            return "time"
-        if self.turns >= episode.max_turns:
+        if reason := self._episode.limit_reached(self._spent_tokens):
+            return reason
+        if self.turns >= self._episode.max_turns:
             return "turns"
         return None
 
