@@ -14,7 +14,18 @@ import certifi
 import urllib3
 from requests.utils import should_bypass_proxies
 
-from replay.gateway.messages import DEFAULT_PORTS, HOP_BY_HOP, Headers, Refused, Request, Unanswered, header, without
+from replay.gateway.interim import past_interim_answers
+from replay.gateway.messages import (
+    DEFAULT_PORTS,
+    HOP_BY_HOP,
+    UNKNOWN_HOST,
+    Headers,
+    Refused,
+    Request,
+    Unanswered,
+    header,
+    without,
+)
 from replay.gateway.rules import Route, is_public
 
 _TIMEOUT = urllib3.Timeout(connect=15, read=300)
@@ -111,16 +122,18 @@ class Upstream:
 
     def _manager(self, proxy: str | None) -> urllib3.PoolManager:
         if proxy not in self._managers:
-            if proxy:
-                self._managers[proxy] = urllib3.ProxyManager(
-                    proxy,
-                    proxy_headers=urllib3.make_headers(proxy_basic_auth=_user_info(urlsplit(proxy))),
-                    proxy_ssl_context=_verifying_context(self._ca_bundle),
-                    maxsize=_CONNECTIONS_PER_HOST,
-                )
-            else:
-                self._managers[proxy] = urllib3.PoolManager(maxsize=_CONNECTIONS_PER_HOST)
+            self._managers[proxy] = past_interim_answers(self._new_manager(proxy))
         return self._managers[proxy]
+
+    def _new_manager(self, proxy: str | None) -> urllib3.PoolManager:
+        if not proxy:
+            return urllib3.PoolManager(maxsize=_CONNECTIONS_PER_HOST)
+        return urllib3.ProxyManager(
+            proxy,
+            proxy_headers=urllib3.make_headers(proxy_basic_auth=_user_info(urlsplit(proxy))),
+            proxy_ssl_context=_verifying_context(self._ca_bundle),
+            maxsize=_CONNECTIONS_PER_HOST,
+        )
 
     def close(self) -> None:
         for manager in list(self._managers.values()):
@@ -133,7 +146,7 @@ def _public_addresses(request: Request) -> list[str]:
     except (OSError, UnicodeError) as error:
         if _proxy_for(request):
             raise Refused(f"only the proxy knows its address; pass --allow-host {request.host}") from error
-        raise Unanswered("Could not resolve the host") from error
+        raise Unanswered(UNKNOWN_HOST) from error
     addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
     if not all(map(is_public, addresses)):
         raise Refused(f"its address is not public; pass --allow-host {request.host}")
@@ -199,7 +212,7 @@ def _in_words(error: Exception | None) -> str:
         case urllib3.exceptions.ProxyError() | urllib3.exceptions.ProxySchemeUnknown():
             return "the proxy failed, or is no HTTP proxy"
         case urllib3.exceptions.NameResolutionError():
-            return "Could not resolve the host"
+            return UNKNOWN_HOST
         case urllib3.exceptions.ConnectTimeoutError():
             return "the server could not be reached"
     return "the server gave no answer"
