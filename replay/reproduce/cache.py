@@ -123,7 +123,7 @@ class WreckageCache:
         if self._network.uses_record(task):
             access += self._network.rules_for_agent(task), self._network.rules_for_verifier(task)
         image = all_images(self._engine, task)
-        content = (__version__, _FORMAT, image, task.digest, atif.digest(failure), access, task.host.values, upto)
+        content = (__version__, _FORMAT, image, task.digest, atif.cache_key(failure), access, task.host.values, upto)
         return self._folder / f"{hashlib.sha256(repr(content).encode()).hexdigest()[:24]}.json"
 
     def _is_there(self, snapshot: Snapshot | None) -> bool:
