@@ -18,12 +18,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 engine: install ## Check that a Docker engine answers; on Debian or Ubuntu, install and start one if not
 	@scripts/setup-engine.sh
 
-base: engine ## Build the replay-base image
+base: engine ## Build the replay-base image if it is missing; prints the doctor's checks only if one fails
 	@scripts/setup-bootstrap.sh
-	$(BIN)/replay doctor --build
+	@checks=$$($(BIN)/replay doctor --build) || { echo "$$checks"; exit 1; }
 
 demo: base ## Tell one failure from its replay to its recovery; `replay demo --all` runs every bundled one
-	$(BIN)/replay demo
+	@$(BIN)/replay demo
 
 test-unit: install ## Run the tests that need no Docker
 	$(BIN)/pytest -n 2 --dist worksteal -m 'not docker and not slow'
