@@ -1,10 +1,11 @@
 """Arranges blame as a chart of tests against actions, for the terminal and for the report."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from replay.blame.results import FAILS, PASSES, UNKNOWN, Blamed, History
+from replay.blame.results import FAILS, PASSES, THE_CHECK, UNKNOWN, UNNAMED_TESTS, Blamed, History
 
 _MAX_TICKS = 26
 
@@ -38,7 +39,7 @@ class Chart:
 
 
 def chart(blamed: Blamed, max_rows: int) -> Chart:
-    files = {name.partition("::")[0] for name in blamed.histories}
+    files = {name.partition("::")[0] for name in blamed.tests}
     shared_start = f"{files.pop()}::" if len(files) == 1 else ""
     rows = []
     for name, history in blamed.histories.items():
@@ -75,9 +76,9 @@ def verdict(blamed: Blamed, history: History) -> str:
     if outcomes[-1] == UNKNOWN:
         return "unknown at the end"
     if PASSES not in outcomes:
-        return "never passes"
+        return "never seen to pass" if UNKNOWN in outcomes else "never passes"
     if FAILS not in outcomes:
-        return "always passes"
+        return "never seen to fail" if UNKNOWN in outcomes else "always passes"
     since = blamed.states[outcomes.index(PASSES, outcomes.rindex(FAILS))].action
     if history.breaks:
         return f"mended by {since}"
@@ -90,14 +91,43 @@ def best_in_words(blamed: Blamed) -> str:
     if best is None:
         return "No state could be graded."
     if best is last:
+        if any((state.passed or 0) > (last.passed or 0) for state in blamed.states):
+            return "More tests passed before a person's change, but no rollback leads there."
         return "No earlier state was better than the last."
     place = f"after action {blamed.best_state}" if blamed.best_state else "the start"
-    if not blamed.tests or best.passed == last.passed:
+    if not best.passed or best.passed == last.passed:
         at_the_end = "unknown" if last.reward is None else f"{last.reward:g}"
         return f"The best state is {place}: reward {best.reward:g}, and {at_the_end} at the end."
-    steady = sum(not history.flaky for history in blamed.tests.values())
     at_the_end = "an unknown number" if last.passed is None else str(last.passed)
-    return f"The best state is {place}: {best.passed} of {steady} tests pass, and {at_the_end} at the end."
+    # Nothing says how many different tests there were, unless all are named.
+    among = "the" if blamed.unnamed else sum(not history.flaky for history in blamed.tests.values())
+    return f"The best state is {place}: {best.passed} of {among} tests pass, and {at_the_end} at the end."
+
+
+def broken_in_words(names: Sequence[str]) -> str:
+    """Say what an action broke. The rows that stand for no single test are not counted as one."""
+    parts = [name for name in names if name in (UNNAMED_TESTS, THE_CHECK)]
+    if tests := len(names) - len(parts):
+        parts.insert(0, "1 test" if tests == 1 else f"{tests:,} tests")
+    return " and ".join(parts)
+
+
+def caveats(blamed: Blamed) -> list[str]:
+    """Say what the chart does not show: why states have no outcome or no reward, and which names are missing."""
+    found = []
+    if ungraded := [state for state in blamed.states if state.problem]:
+        first = ungraded[0]
+        share = f"{len(ungraded)} of {len(blamed.states)} states"
+        found.append(f"{share} could not be graded. After action {first.action}: {first.problem}")
+    if zeroed := [state for state in blamed.states if state.reason]:
+        first = zeroed[0]
+        share = f"{len(zeroed)} of {len(blamed.states)} states"
+        found.append(f"{share} scored 0 whatever the verifier said. After action {first.action}: {first.reason}")
+    if blamed.unnamed:
+        found.append("The verifier does not name every test that passes. `pytest -rA` and `unittest -v` do.")
+    elif not blamed.tests:
+        found.append("The verifier named no test in any state, so only its reward is followed.")
+    return found
 
 
 def _interest(history: History) -> int:

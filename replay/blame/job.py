@@ -1,4 +1,4 @@
-"""The blame of one failure, as a job that runs on a thread or on Ray."""
+"""The blame of one failure, as jobs that run on a thread or on Ray."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -13,12 +13,29 @@ from replay.reproduce.judging import later_divergence
 from replay.reproduce.replayer import Replayer
 from replay.reproduce.wreckage import Wreckage
 from replay.tasks.environment import Network
+from replay.tasks.images import all_images
 from replay.tasks.task import Task
 from replay.trials.site import Site
 from sandboxes.errors import SandboxError
 
 # Where tests look unsteady, chance is the likelier cause of a break, and it takes more gradings to rule it out.
 _UNSTEADY_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class ImagesJob:
+    """Gives the ids of the images that a failure is replayed on. A blame that was found on others does not hold."""
+
+    task: Task
+    failure_id: str
+    failure: None = None
+    agent: None = None
+
+    def with_task(self, task: Task) -> "ImagesJob":
+        return replace(self, task=task)
+
+    def run(self, site: Site) -> str:
+        return all_images(site.engine, self.task)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """The rules that turn the gradings of a run's states into blame. They need no container."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 from replay.blame.outcomes import Outcomes
 from replay.blame.results import FAILS, PASSES, UNKNOWN, VARIES, Blamed, History, State
+from replay.blame.silence import keeps_passes, places_of_absence
 from replay.core.verifier_output import shortened_names
 
 
@@ -24,25 +24,28 @@ def conclude(run: Sequence[Graded], action_count: int) -> Blamed:
     by_id = _test_histories(run)
     short_names = shortened_names(dict.fromkeys(by_id, ""))
     tests = dict(zip(short_names, by_id.values(), strict=True))
-    check = _history(run, _letters(run, lambda grading: grading.of_check))
+    unnamed = _unnamed_history(run)
+    check = _history(run, "".join(_letter(each.of_check for each in graded.gradings) for graded in run))
+    flaky = [test_id for test_id, history in by_id.items() if history.flaky]
+    is_count_steady = not (unnamed and unnamed.flaky)
 
-    steady = [history for history in tests.values() if not history.flaky]
     states = []
     for at, graded in enumerate(run):
         first = graded.gradings[0]
         last_action = _last_action(run, at, action_count)
         state = State(action=graded.action, last_action=last_action, is_outside=graded.is_outside)
-        state.reward = first.reward
-        state.problem = first.problem
-        if not first.problem:
-            state.passed = sum(history.outcomes[at] == PASSES for history in steady)
+        state.reward, state.problem, state.reason = first.reward, first.problem, first.reason
+        if first.counted and is_count_steady:
+            state.passed = max(0, first.counted - sum(bool(first.of_test(test_id)) for test_id in flaky))
+        elif not first.problem:
+            state.passed = sum(history.outcomes[at] == PASSES for history in tests.values() if not history.flaky)
         states.append(state)
 
-    is_reward_steady = len(steady) == len(tests) and not check.flaky
-    if not is_reward_steady:
+    if flaky or not is_count_steady:
         # One flaky test makes the whole check a matter of chance.
         check = History(outcomes=check.outcomes, flaky=True)
-    return Blamed(tests=tests, check=check, states=states, best_state=_best_state(states, is_reward_steady))
+    best_state = _best_state(states, is_reward_steady=not check.flaky)
+    return Blamed(tests=tests, unnamed=unnamed, check=check, states=states, best_state=best_state)
 
 
 def states_in_doubt(run: Sequence[Graded]) -> set[int]:
@@ -69,20 +72,42 @@ def _test_histories(run: Sequence[Graded]) -> dict[str, History]:
     for graded in run:
         for grading in graded.gradings:
             test_ids |= grading.named
-    return {each: _history(run, _letters(run, partial(Outcomes.of_test, test_id=each))) for each in test_ids}
+    return {test_id: _history(run, _outcomes_of_test(run, test_id)) for test_id in test_ids}
 
 
-def _letters(run: Sequence[Graded], outcome_of: Callable[[Outcomes], bool | None]) -> str:
+def _outcomes_of_test(run: Sequence[Graded], test_id: str) -> str:
+    letters = [_letter(each.of_test(test_id) for each in graded.gradings) for graded in run]
+    for at in places_of_absence(test_id, [graded.gradings[0] for graded in run]):
+        if letters[at] == PASSES:
+            letters[at] = UNKNOWN
+    return "".join(letters)
+
+
+def _unnamed_history(run: Sequence[Graded]) -> History | None:
+    """Follow the tests that are only counted as one, which fails while some that have passed are missing."""
+    most: Outcomes | None = None
     letters = []
     for graded in run:
-        known = set(map(outcome_of, graded.gradings)) - {None}
-        if len(known) > 1:
-            letters.append(VARIES)
-        elif not known:
-            letters.append(UNKNOWN)
+        first = graded.gradings[0]
+        if first.counted and (most is None or first.passes >= most.passes):
+            most = first
+        if most:
+            letters.append(_letter(keeps_passes(most, each) for each in graded.gradings))
         else:
-            letters.append(PASSES if True in known else FAILS)
-    return "".join(letters)
+            letters.append(UNKNOWN if first.unnamed is None else FAILS)
+    if most is None:
+        return None
+    return _history(run, "".join(letters))
+
+
+def _letter(outcomes: Iterable[bool | None]) -> str:
+    """Sum up what the gradings of one state say."""
+    known = set(outcomes) - {None}
+    if len(known) > 1:
+        return VARIES
+    if not known:
+        return UNKNOWN
+    return PASSES if True in known else FAILS
 
 
 def _falls(outcomes: str) -> list[tuple[int, int]]:

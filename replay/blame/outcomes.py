@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from replay.blame.runners import named_outcomes
+from replay.blame.runners import counted_passes, named_outcomes
 from replay.core.rewards import succeeded
 from replay.grading import Grade
 from sandboxes.terminal.screen import plain_text
@@ -14,11 +15,9 @@ _PASSING = ("passed", "xpass")
 _STOPPED_EARLY = re.compile(
     r"^!+ stopping after \d+ failures? !+$|^panic: |^error: test failed, to rerun |^Bail out!", re.MULTILINE
 )
-_COLLECTION_FAILED = re.compile(
-    r"^ERROR \S+\.py(?: - |$)|^ERROR: \S+ \(unittest\.loader\.|\[build failed\]$", re.MULTILINE
-)
-# These are the totals of pytest and unittest, and a failure of Go's.
-_SOME_RAN = re.compile(r"\b[1-9]\d* passed\b|^Ran [1-9]\d* tests? in |^--- FAIL: ", re.MULTILINE)
+_COLLECTION_FAILED = re.compile(r"^ERROR \S+\.py(?: - |$)|\[build failed\]$", re.MULTILINE)
+# Go has no totals. These lines are a test that failed, and a package whose tests all passed.
+_GO_RAN = re.compile(r"^--- FAIL: |^ok +\t", re.MULTILINE)
 _CUT = re.compile(r"^\[\.\.\. \d+ \w+ omitted \.\.\.\]$", re.MULTILINE)
 
 
@@ -31,6 +30,10 @@ class Outcomes:
     unnamed: bool | None = None
     """This is the outcome of every test that the verifier does not name."""
     problem: str | None = None
+    counted: int | None = None
+    """The runner's totals say that this many tests passed. It is None if their names say so, or if nothing does."""
+    reason: str | None = None
+    """This says why the reward is 0 though the verifier did not say so, as when it hung."""
 
     def of_test(self, test_id: str) -> bool | None:
         return self.named.get(test_id, self.unnamed)
@@ -41,6 +44,20 @@ class Outcomes:
             return None
         return succeeded(self.reward)
 
+    @cached_property
+    def failing(self) -> set[str]:
+        return {test_id for test_id, passes in self.named.items() if not passes}
+
+    @property
+    def passes(self) -> int:
+        if self.counted is None:
+            return len(self.named) - len(self.failing)
+        return self.counted
+
+    @property
+    def ran(self) -> int:
+        return self.passes + len(self.failing)
+
 
 def outcomes_of(grade: Grade) -> Outcomes:
     if grade.status == "tampered":
@@ -50,23 +67,29 @@ def outcomes_of(grade: Grade) -> Outcomes:
 
     output = plain_text(grade.output)
     named = {test_id: outcome in _PASSING for test_id, outcome in grade.tests_by_id.items()}
-    if named:
-        return Outcomes(grade.reward, named, _outcome_of_unnamed(named, output, grade))
-    named = named_outcomes(output)
-    if _CUT.search(output) and not succeeded(grade.reward):
-        # These names come from the stored output, so more of them may have stood in the part that was cut.
-        return Outcomes(grade.reward, named, unnamed=None)
-    return Outcomes(grade.reward, named, _outcome_of_unnamed(named, output, grade))
+    # Other names than these come from the stored output, so more of them may have stood in a part that was cut.
+    lacks_names = not named and bool(_CUT.search(output))
+    named = named or named_outcomes(output)
+    counted = None
+    if lacks_names or not any(named.values()):
+        counted = counted_passes(output)
+    found = Outcomes(grade.reward, named, counted=counted, reason=grade.reason)
+    if lacks_names:
+        return replace(found, unnamed=found.of_check or None)
+    return replace(found, unnamed=_outcome_of_unnamed(found, output))
 
 
-def _outcome_of_unnamed(named: Mapping[str, bool], output: str, grade: Grade) -> bool | None:
+def _outcome_of_unnamed(found: Outcomes, output: str) -> bool | None:
     """A test that is gone has not passed, as when its module cannot be imported. But silence can mean other things."""
-    if _COLLECTION_FAILED.search(output):
-        return False
-    if _STOPPED_EARLY.search(output):
+    lacks_module = bool(_COLLECTION_FAILED.search(output))
+    if _STOPPED_EARLY.search(output) and not lacks_module:
         return None
-    # A reason says that the verifier hung, or that tests were kept from running.
-    if any(named.values()) or grade.reason:
-        return False
     # By default, many runners name only the tests that fail.
-    return bool(_SOME_RAN.search(output)) or (grade.reward or 0) >= 1
+    if found.counted is not None:
+        return found.counted > 0
+    if found.passes or found.reason:
+        return False
+    if _GO_RAN.search(output):
+        # A test's name does not show whether it is in the package that failed to build.
+        return None if lacks_module else True
+    return (found.reward or 0) >= 1

@@ -7,7 +7,9 @@ FAILS = "F"
 VARIES = "~"
 """Gradings of one state disagree."""
 UNKNOWN = "?"
-"""The state could not be graded, or the runner stopped before it reached the test."""
+"""The state could not be graded, or the runner's output does not show whether the test ran."""
+THE_CHECK = "the check"
+UNNAMED_TESTS = "unnamed tests"
 
 
 class State(BaseModel):
@@ -24,6 +26,8 @@ class State(BaseModel):
     """This counts the tests that pass and are not flaky. It is None if the state could not be graded."""
     problem: str | None = None
     """This says why the state could not be graded."""
+    reason: str | None = None
+    """This says why the reward is 0 though the verifier did not say so, as when it hung."""
 
 
 class History(BaseModel):
@@ -52,6 +56,8 @@ class Blamed(BaseModel):
     """What the gradings of a failure's states show."""
 
     tests: dict[str, History] = {}
+    unnamed: History | None = None
+    """This follows the tests that the runner counts and does not name. It fails while some of them are lost."""
     check: History | None = None
     """This is the history of the verifier as a whole, which passes if the reward is above zero."""
     best_state: int | None = None
@@ -67,13 +73,16 @@ class Blamed(BaseModel):
 
     @property
     def histories(self) -> dict[str, History]:
-        """The tests, with the whole check if the verifier names none, or if it broke though no test did."""
+        """The named tests, with the unnamed ones and with the whole check where those tell more."""
+        found = dict(self.tests)
+        if self.unnamed and (self.unnamed.is_broken or self.unnamed.breaks or self.unnamed.flaky):
+            found[UNNAMED_TESTS] = self.unnamed
         if self.check is None:
-            return self.tests
-        broke_alone = self.check.is_broken and not any(test.is_broken for test in self.tests.values())
+            return found
+        broke_alone = self.check.is_broken and not any(test.is_broken for test in found.values())
         if broke_alone or not self.tests:
-            return self.tests | {"the check": self.check}
-        return self.tests
+            found[THE_CHECK] = self.check
+        return found
 
     @property
     def guilty_actions(self) -> dict[int, list[str]]:

@@ -1,14 +1,19 @@
-"""Reads each test's outcome from the output of unittest, cargo, Go and TAP. Grading reads pytest and CTRF."""
+"""Reads each test's outcome from unittest, cargo, Go and TAP, and runners' totals. Grading reads pytest and CTRF."""
 
 import re
 
-_UNITTEST_FAILURE = re.compile(r"^(?:FAIL|ERROR): (\w+) \(([\w.]+)\)", re.MULTILINE)
+_UNITTEST_FAILURE = re.compile(r"^(?:FAIL|ERROR): ([\w.]+) \(([\w.]+)\)", re.MULTILINE)
 # A test's docstring comes between its name and its outcome.
 _UNITTEST_VERBOSE = re.compile(r"^(\w+) \(([\w.]+)\)(?:\n.*)?? \.\.\. (ok|FAIL|ERROR|skipped|expected)", re.MULTILINE)
 _CARGO = re.compile(r"^test (\S+)(?: - should panic)? \.\.\. (ok|FAILED|ignored)", re.MULTILINE)
 _GO = re.compile(r"^ *--- (PASS|FAIL|SKIP): (\S+) \(", re.MULTILINE)
 _TAP = re.compile(r"^ *(ok|not ok) \d+ (?:- )?([^#\n]+)(#.*)?$", re.MULTILINE)
 _TAP_NOT_RUN = re.compile(r"# *(skip|todo)", re.IGNORECASE)
+_UNITTEST_TOTALS = re.compile(r"^Ran (\d+) tests? in .*(?:\n\n(?:OK|FAILED)(.*))?", re.MULTILINE)
+_UNITTEST_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
+# These are the last lines of pytest, of cargo, and of jest and vitest.
+_TOTALS = re.compile(r"^(?:=* ?\d+ \w+.* in [\d.]+ ?s.*|test result: .*| *Tests:? +\d+ .*)$", re.MULTILINE)
+_PASSED = re.compile(r"\b(\d+) passed\b")
 
 
 def named_outcomes(output: str) -> dict[str, bool]:
@@ -26,6 +31,25 @@ def named_outcomes(output: str) -> dict[str, bool]:
         if not name.startswith("unittest.loader."):
             outcomes[name] = passed and outcomes.get(name, True)
     return outcomes
+
+
+def counted_passes(output: str) -> int | None:
+    """Return how many tests passed by the runners' own totals, or None if the output has no totals."""
+    if _UNITTEST_TOTALS.search(output):
+        return _unittest_passes(output)
+    if totals := _TOTALS.findall(output):
+        return sum(map(int, _PASSED.findall("\n".join(totals))))
+    return None
+
+
+def _unittest_passes(output: str) -> int:
+    passes = 0
+    for ran, others in _UNITTEST_TOTALS.findall(output):
+        passes += int(ran) - sum(map(int, re.findall(r"=(\d+)", others)))
+    # The failures include each subtest and each fixture, which `Ran` does not count.
+    failures = _UNITTEST_FAILURE.findall(output)
+    failed_tests = {(name, place) for name, place in failures if name not in _UNITTEST_FIXTURES}
+    return max(0, passes + len(failures) - len(failed_tests))
 
 
 def _unittest_id(name: str, place: str) -> str:

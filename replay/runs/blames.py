@@ -1,6 +1,6 @@
 """Finds which action of a failure broke which test, and the best state that the run reached."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from replay.blame.job import BlameJob
+from replay.blame.job import BlameJob, ImagesJob
 from replay.blame.results import Blamed
 from replay.core import ids
 from replay.errors import BadInput
@@ -21,6 +21,8 @@ from replay.trials.executors import Executor, Threads
 from sandboxes.errors import SandboxError
 
 RECHECKS = 3
+# Raise this when the same gradings would give another result than the one that is stored.
+_RULES = 2
 
 
 class GuiltyAction(BaseModel):
@@ -58,7 +60,8 @@ class Blamer:
 
     def blame(self, replays: Sequence[Replayed], *, fresh: bool = False) -> dict[str, Found]:
         """Return the result for each failure's id."""
-        found = {} if fresh else self._stored(replays)
+        keys = self._keys([replayed.failure for replayed in replays])
+        found = {} if fresh else self._stored(keys)
         wanted = [replayed for replayed in replays if replayed.failure.id not in found]
         if not wanted:
             return found
@@ -67,7 +70,7 @@ class Blamer:
             failure = wanted[index].failure
             found[failure.id] = Found(blamed, cached=False)
             if not blamed.error:
-                self.store.add_blame(self._key(failure), failure.id, blamed)
+                self.store.add_blame(keys[failure.id], failure.id, blamed)
 
         jobs = [self._job(replayed, among=min(len(wanted), self.settings.workers)) for replayed in wanted]
         on_progress = self.settings.on_progress
@@ -78,17 +81,26 @@ class Blamer:
             run_jobs(self.settings, self.executor, "Blaming", jobs, keep)
         return found
 
-    def _stored(self, replays: Sequence[Replayed]) -> dict[str, Found]:
+    def _stored(self, keys: Mapping[str, ids.Key]) -> dict[str, Found]:
         found = {}
-        for replayed in replays:
-            blamed = self.store.blame(self._key(replayed.failure))
-            if blamed:
-                found[replayed.failure.id] = Found(blamed, cached=True)
+        for failure_id, key in keys.items():
+            if blamed := self.store.blame(key):
+                found[failure_id] = Found(blamed, cached=True)
+                # `show` and the report draw the blame that was stored last.
+                self.store.add_blame(key, failure_id, blamed)
         return found
 
-    def _key(self, failure: Failure) -> ids.Key:
-        settings = self.settings
-        return ids.blame_key(failure.id, failure.task.digest, self.rechecks, settings.network, settings.host.image_map)
+    def _keys(self, failures: Sequence[Failure]) -> dict[str, ids.Key]:
+        """Return for each failure's id a key of all that its blame depends on."""
+        keys = {}
+
+        def keep(index: int, images: str) -> None:
+            failure, host = failures[index], self.settings.host
+            asked = ids.blame_key(failure.id, failure.task.digest, self.rechecks, self.settings.network, host.image_map)
+            keys[failure.id] = ids.Key(asked.id, images, host.values, _RULES)
+
+        self.executor.run([ImagesJob(failure.task, failure.id) for failure in failures], keep, lambda: True)
+        return keys
 
     def _job(self, replayed: Replayed, among: int) -> BlameJob:
         """Return a job that shares the workers and the disk with the others that run at the same time."""

@@ -8,7 +8,7 @@ from builders import NOP, replay, replay_json, write_log, write_task
 from websites import Website
 
 from replay import api
-from replay.blame import moments
+from replay.blame import job, moments
 from replay.reproduce.snapshots import save_snapshot
 
 # Each test passes while a file of its name says `ok`. The verifier leaves a trace, and fails if it finds one.
@@ -61,6 +61,19 @@ def test_tests_break_and_mend(settings, engine, monkeypatch):
     assert "Action 6 broke 1 test: echo no >a\n  changed /app/a\n  @@ line 1\n  -ok\n  +no\n" in printed
     assert "broken by 6" in replay("show", result.failure).stdout
     assert replay_json("show", result.failure)["blame"]["best_state"] == 5
+
+
+@pytest.mark.slow
+def test_a_stored_blame_holds_only_for_its_images(settings, monkeypatch):
+    log, task = log_of("rm a"), three_tests()
+    first = api.blame(log, task=task, rechecks=0, settings=settings)
+    with monkeypatch.context() as patched:
+        patched.setattr(job, "all_images", lambda engine, task: "a rebuilt image")
+        assert not api.blame(log, task=task, rechecks=0, settings=settings).cached
+
+    api.blame(first.failure, rechecks=1, settings=settings)
+    assert api.blame(first.failure, rechecks=0, settings=settings).cached
+    assert api.show(first.failure, settings).blame.regradings == 0
 
 
 @pytest.mark.slow

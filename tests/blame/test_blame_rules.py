@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from replay.blame.chart import best_in_words, chart, spans
+from replay.blame.chart import best_in_words, broken_in_words, caveats, chart, spans
 from replay.blame.judging import Graded, conclude, looks_unsteady, states_in_doubt
 from replay.blame.outcomes import Outcomes, outcomes_of
-from replay.blame.runners import named_outcomes
+from replay.blame.runners import counted_passes, named_outcomes
 from replay.core.textfiles import clip
 from replay.grading import Grade
 
@@ -59,6 +59,8 @@ def test_a_person_s_change_is_no_action_s_fault_and_cannot_be_rolled_back_alone(
     blamed = conclude([state(0, "a"), state(3, "ab"), state(3, "", outside=True)], 5)
     assert [(each.broken_by, each.broken_outside_after) for each in blamed.tests.values()][:2] == [(None, 3)] * 2
     assert blamed.best_state == 2
+    undone = conclude([state(0, "a"), state(3, "ab"), state(3, "a", outside=True)], 5)
+    assert best_in_words(undone) == "More tests passed before a person's change, but no rollback leads there."
 
 
 def test_without_named_tests_the_reward_decides():
@@ -100,9 +102,13 @@ def test_random_runs_agree_with_the_definition(seed):
         ({}, "ERROR tests/test_a.py - SyntaxError\n!!! stopping after 1 failures !!!", 0, False),
         ({"a": "passed", "b": "failed"}, "!!!!! stopping after 1 failures !!!!!", 0, None),
         ({}, "FAIL: test_a (t.T.test_a)\nRan 3 tests in 0.0s", 0, True),
-        ({}, "ERROR: t (unittest.loader._FailedTest.t)\nRan 1 test in 0.0s", 0, False),
+        ({}, "ERROR: t (unittest.loader._FailedTest.t)\nRan 1 test in 0.0s\n\nFAILED (errors=1)", 0, False),
         ({}, clip("test a ... ok\n" * 99, 200), 0, None),
+        ({}, clip("test a ... ok\n" * 99, 200), 1, True),
         ({}, "--- FAIL: TestA (0.00s)\nFAIL", 0, True),
+        ({}, "ok  \tshop\t0.01s", 0, True),
+        ({}, "ok  \tshop\t0.01s\nFAIL\ttax [build failed]", 0, None),
+        ({}, "FAIL\ttax [build failed]", 0, False),
         ({}, "--- FAIL: TestA (0.00s)\npanic: index out of range", 0, None),
         ({}, "Segmentation fault", 0, False),
     ],
@@ -127,3 +133,69 @@ def test_what_becomes_of_a_test_that_the_verifier_does_not_name(tests, output, r
 )
 def test_other_runners_name_their_tests(output, expected):
     assert named_outcomes(output) == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "passes"),
+    [
+        ("=== 1 failed, 2 passed, 4 xpassed in 0.1s ===\n3 passed in 1.00s", 5),
+        ("1 error in 0.1s", 0),
+        ("Tests:       1 failed, 7 passed, 8 total", 7),
+        ("Ran 9 tests in 0.0s\n\nOK (skipped=2, expected failures=1)", 6),
+        ("FAIL: test_a (t.T.test_a) (n=1)\n" * 3 + "Ran 2 tests in 0.0s\n\nFAILED (failures=3)", 1),
+        ("ERROR: setUpClass (t.U)\nRan 2 tests in 0.0s\n\nFAILED (errors=1)", 2),
+        ("The log says that 3 passed.", None),
+    ],
+)
+def test_runners_count_their_passes(output, passes):
+    assert counted_passes(output) == passes
+
+
+def quiet_run(*states):
+    """Blame the output of plain unittest. Each state is a count of passes, and the tests or modules that fail."""
+    run = []
+    for action, (passes, *failing) in enumerate(states):
+        places = ["unittest.loader._FailedTest" if name == "module" else "t.T" for name in failing]
+        output = "".join(f"ERROR: {name} ({place}.{name})\n" for name, place in zip(failing, places, strict=True))
+        output += f"Ran {passes + len(failing)} tests in 0.0s\n\nFAILED (errors={len(failing)})"
+        run.append(Graded(action, [outcomes_of(Grade(status="scored", reward=0, output=output))]))
+    return conclude(run, len(states) - 1)
+
+
+def test_a_broken_import_is_blamed_though_no_passing_test_has_a_name():
+    blamed = quiet_run((2, "a"), (2, "a"), (0, "module"), (0, "module"))
+    assert (blamed.guilty_actions, blamed.best_state) == ({2: ["unnamed tests"]}, 1)
+    assert best_in_words(blamed) == "The best state is after action 1: 2 of the tests pass, and 0 at the end."
+    assert "`unittest -v`" in caveats(blamed)[0]
+
+
+def test_a_new_test_that_fails_was_not_broken_and_a_deleted_one_was_not_mended():
+    blamed = quiet_run((2, "old"), (2, "old", "new"), (2, "new"))
+    assert {name: each.outcomes for name, each in blamed.histories.items()} == {"t.T.old": "FF?", "t.T.new": "?FF"}
+    assert [row.verdict for row in chart(blamed, 9).rows] == ["unknown at the end", "never seen to pass"]
+
+
+def test_a_break_is_found_among_new_tests_and_beside_a_module_that_never_loads():
+    blamed = quiet_run((3, "module"), (4, "module"), (3, "module", "a"), (4, "module", "a"))
+    assert blamed.guilty_actions == {2: ["t.T.a"]}
+    assert [state.passed for state in blamed.states] == [3, 4, 3, 4]
+
+
+def test_a_count_that_varies_blames_nobody_and_does_not_choose_the_best_state():
+    more, fewer = Outcomes(0, unnamed=True, counted=5), Outcomes(0, unnamed=True, counted=4)
+    assert states_in_doubt([Graded(0, [more]), Graded(1, [fewer])]) == {0, 1}
+    blamed = conclude([Graded(0, [more, fewer]), Graded(1, [fewer])], 1)
+    assert (blamed.guilty_actions, blamed.best_state) == ({}, 1)
+
+
+def test_only_tests_are_counted_as_tests():
+    assert broken_in_words(["a", "b", "unnamed tests"]) == "2 tests and unnamed tests"
+    assert broken_in_words(["the check"]) == "the check"
+
+
+def test_a_verifier_that_hung_is_mentioned():
+    hung = outcomes_of(Grade(status="scored", reward=0, reason="It did not finish."))
+    assert caveats(conclude([state(0, "a"), Graded(4, [hung]), state(5, None)], 5)) == [
+        "1 of 3 states could not be graded. After action 5: No luck.",
+        "1 of 3 states scored 0 whatever the verifier said. After action 4: It did not finish.",
+    ]

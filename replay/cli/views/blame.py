@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from replay.blame.chart import Row, best_in_words, chart
+from replay.blame.chart import Row, best_in_words, broken_in_words, caveats, chart
 from replay.blame.results import FAILS, PASSES, UNKNOWN, VARIES, Blamed, State
 from replay.cli.console import inert, say, say_styled, width
+from replay.core.escapes import visible
 from replay.runs.blames import Blame, GuiltyAction
 
 _ROWS = 20
@@ -25,7 +27,7 @@ Column = tuple[str, int]
 
 
 def show_blame(result: Blame) -> None:
-    line = f"{result.failure} on {result.task}: {result.actions} actions"
+    line = f"{result.failure} on {result.task}: {counted(result.actions, 'action')}"
     if result.cached:
         line += " (stored; --fresh grades again)"
     say(line)
@@ -38,14 +40,13 @@ def show_blame(result: Blame) -> None:
 
     say(f"It took {_effort(result)}.\n")
     show_chart(result)
-    if not result.tests:
-        say("The verifier named no test in any state, so only its reward is followed.", "dim")
-    _show_ungraded(result.states)
+    for caveat in caveats(result):
+        say(caveat, "yellow")
     for guilty in result.guilty[:_GUILTY_ACTIONS]:
         say()
         _show_guilty(guilty)
     if len(result.guilty) > _GUILTY_ACTIONS:
-        say(f"\n`replay report` has the diffs of {len(result.guilty) - _GUILTY_ACTIONS} more guilty actions.")
+        say(f"\n`replay report` has {counted(len(result.guilty) - _GUILTY_ACTIONS, 'more guilty action')}.")
     if not result.guilty:
         say("\nNo action is to blame for a test that fails at the end.")
     say(f"\n{best_in_words(result)}", "bold")
@@ -63,14 +64,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _show_ungraded(states: Sequence[State]) -> None:
-    ungraded = [state for state in states if state.problem]
-    if ungraded:
-        first = ungraded[0]
-        say(f"{counted(len(ungraded), 'state')} could not be graded. After action {first.action}:", "yellow")
-        say(first.problem, "yellow")
-
-
 def show_chart(blamed: Blamed, max_rows: int = _ROWS, *, counts_the_rest: bool = True) -> None:
     """Print a row for each test, and a column for each stretch of actions over which none of them changes."""
     drawn = chart(blamed, max_rows)
@@ -82,13 +75,13 @@ def show_chart(blamed: Blamed, max_rows: int = _ROWS, *, counts_the_rest: bool =
         columns = columns[1:]
         hidden += 1
     max_name_chars = max(_FEWEST_NAME_CHARS, min(_NAME_CHARS, free_chars - _chars_of(columns)))
-    names = [_end_of(row.label, max_name_chars) for row in drawn.rows]
+    names = [_end_of(visible(row.label), max_name_chars) for row in drawn.rows]
     corner = "after action"
-    name_chars = max(map(len, [corner, *names]))
+    name_chars = max(map(cell_len, [corner, *names]))
 
     say(_GAP.join([corner.rjust(name_chars), *(heading for heading, _ in columns)]), "dim")
     for name, row in zip(names, drawn.rows, strict=True):
-        cells = [inert(name.ljust(name_chars))]
+        cells = [inert(set_cell_size(name, name_chars))]
         for heading, at in columns:
             mark, style = _MARKS[row.history.outcomes[at]]
             cells.append(inert(mark.center(len(heading)), style))
@@ -126,7 +119,7 @@ def _end_of(name: str, max_chars: int) -> str:
 
 
 def _show_guilty(guilty: GuiltyAction) -> None:
-    heading = f"Action {guilty.action} broke {counted(len(guilty.tests), 'test')}: "
+    heading = f"Action {guilty.action} broke {broken_in_words(guilty.tests)}: "
     say(one_line(heading + guilty.text, _HEADING_CHARS), "bold")
     lines = []
     for file in guilty.files:
