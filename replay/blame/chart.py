@@ -66,13 +66,15 @@ def verdict(blamed: Blamed, history: History) -> str:
     outcomes = history.outcomes
     if history.flaky:
         return "flaky"
+    if history.temporary:
+        return "added and removed"
     if history.broken_by is not None:
         return f"broken by {history.broken_by}"
     if history.broken_outside_after is not None:
         return f"broken by a person after {history.broken_outside_after}"
     if history.broken_between:
         first, last = history.broken_between
-        return f"broken from {first} to {last}"
+        return f"broken by one of {first}-{last}"
     if outcomes[-1] == UNKNOWN:
         return "unknown at the end"
     if PASSES not in outcomes:
@@ -100,7 +102,7 @@ def best_in_words(blamed: Blamed) -> str:
         return f"The best state is {place}: reward {best.reward:g}, and {at_the_end} at the end."
     at_the_end = "an unknown number" if last.passed is None else str(last.passed)
     # Nothing says how many different tests there were, unless all are named.
-    among = "the" if blamed.unnamed else sum(not history.flaky for history in blamed.tests.values())
+    among = "the" if blamed.unnamed else sum(history.counts for history in blamed.tests.values())
     return f"The best state is {place}: {best.passed} of {among} tests pass, and {at_the_end} at the end."
 
 

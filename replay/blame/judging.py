@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from replay.blame.outcomes import Outcomes
 from replay.blame.results import FAILS, PASSES, UNKNOWN, VARIES, Blamed, History, State
-from replay.blame.silence import keeps_passes, places_of_absence
+from replay.blame.silence import is_temporary, keeps_passes, places_of_absence
 from replay.core.verifier_output import shortened_names
 
 
@@ -38,7 +38,7 @@ def conclude(run: Sequence[Graded], action_count: int) -> Blamed:
         if first.counted and is_count_steady:
             state.passed = max(0, first.counted - sum(bool(first.of_test(test_id)) for test_id in flaky))
         elif not first.problem:
-            state.passed = sum(history.outcomes[at] == PASSES for history in tests.values() if not history.flaky)
+            state.passed = sum(history.outcomes[at] == PASSES for history in tests.values() if history.counts)
         states.append(state)
 
     if flaky or not is_count_steady:
@@ -53,7 +53,7 @@ def states_in_doubt(run: Sequence[Graded]) -> set[int]:
     places: set[int] = set()
     for history in _telling_histories(run):
         falls = _falls(history.outcomes)
-        if falls and not history.flaky:
+        if falls and history.counts:
             places.update(falls[-1])
     return places
 
@@ -72,19 +72,23 @@ def _test_histories(run: Sequence[Graded]) -> dict[str, History]:
     for graded in run:
         for grading in graded.gradings:
             test_ids |= grading.named
-    return {test_id: _history(run, _outcomes_of_test(run, test_id)) for test_id in test_ids}
+    return {test_id: _test_history(run, test_id) for test_id in test_ids}
 
 
-def _outcomes_of_test(run: Sequence[Graded], test_id: str) -> str:
+def _test_history(run: Sequence[Graded], test_id: str) -> History:
+    firsts = [graded.gradings[0] for graded in run]
     letters = [_letter(each.of_test(test_id) for each in graded.gradings) for graded in run]
-    for at in places_of_absence(test_id, [graded.gradings[0] for graded in run]):
+    if VARIES not in letters and is_temporary(test_id, firsts):
+        return History(outcomes="".join(letters), temporary=True)
+    for at in places_of_absence(test_id, firsts):
         if letters[at] == PASSES:
             letters[at] = UNKNOWN
-    return "".join(letters)
+    return _history(run, "".join(letters))
 
 
 def _unnamed_history(run: Sequence[Graded]) -> History | None:
     """Follow the tests that are only counted as one, which fails while some that have passed are missing."""
+    start = run[0].gradings[0]
     most: Outcomes | None = None
     letters = []
     for graded in run:
@@ -92,7 +96,7 @@ def _unnamed_history(run: Sequence[Graded]) -> History | None:
         if first.counted and (most is None or first.passes >= most.passes):
             most = first
         if most:
-            letters.append(_letter(keeps_passes(most, each) for each in graded.gradings))
+            letters.append(_letter(keeps_passes(start, most, each) for each in graded.gradings))
         else:
             letters.append(UNKNOWN if first.unnamed is None else FAILS)
     if most is None:

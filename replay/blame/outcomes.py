@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from replay.blame.runners import counted_passes, named_outcomes
+from replay.blame.runners import counted_passes, counted_skips, named_outcomes
 from replay.core.rewards import succeeded
 from replay.grading import Grade
 from sandboxes.terminal.screen import plain_text
@@ -15,7 +15,9 @@ _PASSING = ("passed", "xpass")
 _STOPPED_EARLY = re.compile(
     r"^!+ stopping after \d+ failures? !+$|^panic: |^error: test failed, to rerun |^Bail out!", re.MULTILINE
 )
-_COLLECTION_FAILED = re.compile(r"^ERROR \S+\.py(?: - |$)|\[build failed\]$", re.MULTILINE)
+_COLLECTION_FAILED = re.compile(
+    r"^ERROR \S+\.py(?: - |$)|^ERROR: \S+ \(unittest\.loader\.|\[build failed\]$", re.MULTILINE
+)
 # Go has no totals. These lines are a test that failed, and a package whose tests all passed.
 _GO_RAN = re.compile(r"^--- FAIL: |^ok +\t", re.MULTILINE)
 _CUT = re.compile(r"^\[\.\.\. \d+ \w+ omitted \.\.\.\]$", re.MULTILINE)
@@ -32,6 +34,8 @@ class Outcomes:
     problem: str | None = None
     counted: int | None = None
     """The runner's totals say that this many tests passed. It is None if their names say so, or if nothing does."""
+    skipped: int | None = None
+    """The runner passed over this many tests, and ran all others. It is None unless it is known to have found all."""
     reason: str | None = None
     """This says why the reward is 0 though the verifier did not say so, as when it hung."""
 
@@ -76,7 +80,10 @@ def outcomes_of(grade: Grade) -> Outcomes:
     found = Outcomes(grade.reward, named, counted=counted, reason=grade.reason)
     if lacks_names:
         return replace(found, unnamed=found.of_check or None)
-    return replace(found, unnamed=_outcome_of_unnamed(found, output))
+    skipped = None
+    if not (grade.reason or _COLLECTION_FAILED.search(output) or _STOPPED_EARLY.search(output)):
+        skipped = counted_skips(output)
+    return replace(found, unnamed=_outcome_of_unnamed(found, output), skipped=skipped)
 
 
 def _outcome_of_unnamed(found: Outcomes, output: str) -> bool | None:

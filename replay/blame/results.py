@@ -23,7 +23,7 @@ class State(BaseModel):
     """A person's change after `action` led to the state, and not that action."""
     reward: float | None = None
     passed: int | None = None
-    """This counts the tests that pass and are not flaky. It is None if the state could not be graded."""
+    """This counts the tests that pass, but for flaky and temporary ones. It is None if there is a problem."""
     problem: str | None = None
     """This says why the state could not be graded."""
     reason: str | None = None
@@ -38,12 +38,19 @@ class History(BaseModel):
     broken_by: int | None = None
     """The last action after which it went from passing to failing, if it still fails at the end."""
     flaky: bool = False
+    temporary: bool = False
+    """The run added the test, and removed it again."""
     breaks: list[int] = []
     """These are all actions that broke it, even if it was mended later."""
     broken_outside_after: int | None = None
     """It was last broken by a person's change after this action."""
     broken_between: tuple[int, int] | None = None
     """It was last broken by one of these actions or those between. The states that would tell have no outcome."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it can blame an action, and has a say in the best state."""
+        return not (self.flaky or self.temporary)
 
     @property
     def is_broken(self) -> bool:

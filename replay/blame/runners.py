@@ -11,9 +11,11 @@ _TAP = re.compile(r"^ *(ok|not ok) \d+ (?:- )?([^#\n]+)(#.*)?$", re.MULTILINE)
 _TAP_NOT_RUN = re.compile(r"# *(skip|todo)", re.IGNORECASE)
 _UNITTEST_TOTALS = re.compile(r"^Ran (\d+) tests? in .*(?:\n\n(?:OK|FAILED)(.*))?", re.MULTILINE)
 _UNITTEST_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
-# These are the last lines of pytest, of cargo, and of jest and vitest.
-_TOTALS = re.compile(r"^(?:=* ?\d+ \w+.* in [\d.]+ ?s.*|test result: .*| *Tests:? +\d+ .*)$", re.MULTILINE)
+_PYTEST_TOTALS = re.compile(r"^=* ?\d+ \w+.* in [\d.]+ ?s.*$", re.MULTILINE)
+# These are the last lines of cargo, and of jest and vitest.
+_OTHER_TOTALS = re.compile(r"^(?:test result: | *Tests:? +\d+ ).*$", re.MULTILINE)
 _PASSED = re.compile(r"\b(\d+) passed\b")
+_SKIPPED = re.compile(r"\b\d+(?= (?:skipped|deselected))|(?<=skipped=)\d+")
 
 
 def named_outcomes(output: str) -> dict[str, bool]:
@@ -37,9 +39,17 @@ def counted_passes(output: str) -> int | None:
     """Return how many tests passed by the runners' own totals, or None if the output has no totals."""
     if _UNITTEST_TOTALS.search(output):
         return _unittest_passes(output)
-    if totals := _TOTALS.findall(output):
+    if totals := _PYTEST_TOTALS.findall(output) + _OTHER_TOTALS.findall(output):
         return sum(map(int, _PASSED.findall("\n".join(totals))))
     return None
+
+
+def counted_skips(output: str) -> int | None:
+    """Return how many tests pytest or unittest passed over, or None if neither came to its end."""
+    totals = _PYTEST_TOTALS.findall(output) + [others for _, others in _UNITTEST_TOTALS.findall(output)]
+    if not totals:
+        return None
+    return sum(map(int, _SKIPPED.findall("\n".join(totals))))
 
 
 def _unittest_passes(output: str) -> int:

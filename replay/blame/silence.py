@@ -1,4 +1,4 @@
-"""What can be known of passing tests when a runner counts them, and names only those that fail."""
+"""What a runner's totals say of the tests that it does not name."""
 
 from bisect import bisect
 from collections.abc import Sequence
@@ -24,8 +24,26 @@ def places_of_absence(test_id: str, gradings: Sequence[Outcomes]) -> list[int]:
     return places
 
 
-def keeps_passes(earlier: Outcomes, later: Outcomes) -> bool | None:
-    """Say whether as many tests pass as did earlier, apart from those that are named as failing since."""
+def is_temporary(test_id: str, gradings: Sequence[Outcomes]) -> bool:
+    """Say whether the run added a test and took it away again, as an agent does with one that it tries things with."""
+    start, end = gradings[0], gradings[-1]
+    if start.counted or end.counted or test_id in start.named or test_id in end.named:
+        return False
+    naming = [grading for grading in gradings if test_id in grading.named]
+    return bool(naming) and _lacks_only_removed_tests(end, naming[-1], start)
+
+
+def keeps_passes(start: Outcomes, earlier: Outcomes, later: Outcomes) -> bool | None:
+    """Say whether as many tests pass as did earlier, apart from temporary ones and those that are named as failing."""
     if later.unnamed is None:
         return None
+    if later.ran >= start.ran and _lacks_only_removed_tests(later, earlier, start):
+        return True
     return later.passes + len(later.failing - earlier.failing) >= earlier.passes
+
+
+def _lacks_only_removed_tests(later: Outcomes, earlier: Outcomes, start: Outcomes) -> bool:
+    """A test can also be missing at the start and again later because it is skipped, or cannot be imported."""
+    if start.skipped is None or earlier.skipped is None or later.skipped is None:
+        return False
+    return later.skipped <= earlier.skipped

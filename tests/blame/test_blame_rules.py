@@ -199,3 +199,27 @@ def test_a_verifier_that_hung_is_mentioned():
         "1 of 3 states could not be graded. After action 5: No luck.",
         "1 of 3 states scored 0 whatever the verifier said. After action 4: It did not finish.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("without_it", "guilty", "best_state"),
+    [
+        ("1 passed in 0.1s", {}, 2),
+        ("1 passed, 1 skipped in 0.1s", {2: ["new"]}, 1),
+        ("ERROR test_new.py - ImportError\n1 passed, 1 error in 0.1s", {2: ["new"]}, 1),
+        ("Segmentation fault", {2: ["new"]}, 1),
+    ],
+)
+def test_removing_a_test_that_the_run_added_breaks_nothing(without_it, guilty, best_state):
+    def graded(action, output, *passing):
+        tests = dict.fromkeys(passing, "passed")
+        return Graded(action, [outcomes_of(Grade(status="scored", reward=0, tests_by_id=tests, output=output))])
+
+    run = [graded(0, without_it, "old"), graded(1, "2 passed in 0.1s", "old", "new"), graded(2, without_it, "old")]
+    blamed = conclude(run, 2)
+    assert (blamed.guilty_actions, blamed.best_state) == (guilty, best_state)
+
+
+def test_unnamed_tests_are_lost_only_below_those_of_the_start():
+    assert quiet_run((2, "a"), (3, "a"), (2, "a")).guilty_actions == {}
+    assert quiet_run((2, "a"), (3, "a"), (1, "a")).guilty_actions == {2: ["unnamed tests"]}

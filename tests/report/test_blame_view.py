@@ -57,7 +57,9 @@ def test_the_guilty_diff_is_one_click_away(failure, visit):
 
 
 def test_the_terminal_draws_it_too(failure):
-    lines = [" ".join(line.split()) for line in replay("show", failure).stdout.splitlines()]
+    printed = replay("show", failure).stdout.splitlines()
+    assert len({line.index("✗") for line in printed if "✗" in line}) == 1
+    lines = [" ".join(line.split()) for line in printed]
     assert "after action 0-699 700-1200" in lines
     assert "<img src=x>[red]\\x1b[2J ✓ ✗ broken by 700" in lines
     assert "dice ~ ✗ flaky" in lines

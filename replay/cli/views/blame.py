@@ -47,7 +47,9 @@ def show_blame(result: Blame) -> None:
         _show_guilty(guilty)
     if len(result.guilty) > _GUILTY_ACTIONS:
         say(f"\n`replay report` has {counted(len(result.guilty) - _GUILTY_ACTIONS, 'more guilty action')}.")
-    if not result.guilty:
+    if any(history.broken_between for history in result.histories.values()):
+        say("\nSome breaks lie beside a state with no outcome, so no single action is blamed for them.")
+    elif not result.guilty:
         say("\nNo action is to blame for a test that fails at the end.")
     say(f"\n{best_in_words(result)}", "bold")
     if result.best_state != result.actions:
