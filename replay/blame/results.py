@@ -7,7 +7,9 @@ FAILS = "F"
 VARIES = "~"
 """Gradings of one state disagree."""
 UNKNOWN = "?"
-"""The state could not be graded, or the runner stopped before it reached the test."""
+"""The state could not be graded, or the runner's output does not show whether the test ran."""
+THE_CHECK = "the check"
+UNNAMED_TESTS = "unnamed tests"
 
 
 class State(BaseModel):
@@ -21,9 +23,11 @@ class State(BaseModel):
     """A person's change after `action` led to the state, and not that action."""
     reward: float | None = None
     passed: int | None = None
-    """This counts the tests that pass and are not flaky. It is None if the state could not be graded."""
+    """This counts the tests that pass, but for flaky and temporary ones. It is None if there is a problem."""
     problem: str | None = None
     """This says why the state could not be graded."""
+    reason: str | None = None
+    """This says why the reward is 0 though the verifier did not say so, as when it hung."""
 
 
 class History(BaseModel):
@@ -34,12 +38,19 @@ class History(BaseModel):
     broken_by: int | None = None
     """The last action after which it went from passing to failing, if it still fails at the end."""
     flaky: bool = False
+    temporary: bool = False
+    """The run added the test, and removed it again."""
     breaks: list[int] = []
     """These are all actions that broke it, even if it was mended later."""
     broken_outside_after: int | None = None
     """It was last broken by a person's change after this action."""
     broken_between: tuple[int, int] | None = None
     """It was last broken by one of these actions or those between. The states that would tell have no outcome."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it can blame an action, and has a say in the best state."""
+        return not (self.flaky or self.temporary)
 
     @property
     def is_broken(self) -> bool:
@@ -52,6 +63,8 @@ class Blamed(BaseModel):
     """What the gradings of a failure's states show."""
 
     tests: dict[str, History] = {}
+    unnamed: History | None = None
+    """This follows the tests that the runner counts and does not name. It fails while some of them are lost."""
     check: History | None = None
     """This is the history of the verifier as a whole, which passes if the reward is above zero."""
     best_state: int | None = None
@@ -67,13 +80,16 @@ class Blamed(BaseModel):
 
     @property
     def histories(self) -> dict[str, History]:
-        """The tests, with the whole check if the verifier names none, or if it broke though no test did."""
+        """The named tests, with the unnamed ones and with the whole check where those tell more."""
+        found = dict(self.tests)
+        if self.unnamed and (self.unnamed.is_broken or self.unnamed.breaks or self.unnamed.flaky):
+            found[UNNAMED_TESTS] = self.unnamed
         if self.check is None:
-            return self.tests
-        broke_alone = self.check.is_broken and not any(test.is_broken for test in self.tests.values())
+            return found
+        broke_alone = self.check.is_broken and not any(test.is_broken for test in found.values())
         if broke_alone or not self.tests:
-            return self.tests | {"the check": self.check}
-        return self.tests
+            found[THE_CHECK] = self.check
+        return found
 
     @property
     def guilty_actions(self) -> dict[int, list[str]]:
