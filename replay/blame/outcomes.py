@@ -69,9 +69,9 @@ def outcomes_of(grade: Grade) -> Outcomes:
     if grade.status == "error":
         return Outcomes(problem=grade.reason)
 
-    output = plain_text(grade.output)
+    output = plain_text(grade.longer_output or grade.output)
     named = {test_id: outcome in _PASSING for test_id, outcome in grade.tests_by_id.items()}
-    # Other names than these come from the stored output, so more of them may have stood in a part that was cut.
+    # Other names than these come from the output, so more of them may have stood in a part that was cut.
     lacks_names = not named and bool(_CUT.search(output))
     named = named or named_outcomes(output)
     counted = None

@@ -31,6 +31,8 @@ class Grade(BaseModel):
     tests_by_id: dict[str, str] = Field(default={}, exclude=True)
     """These are the tests under their whole paths, which do not depend on what else ran. They are not stored."""
     output: str = ""
+    longer_output: str | None = Field(default=None, exclude=True)
+    """This is all that was read, if `output` has only its ends. It is not stored."""
     reason: str | None = None
     """What the error or the tampering was, or why the reward is 0 though the verifier did not say so."""
 
@@ -72,6 +74,8 @@ def grade(
     graded.tests_by_id = run.tests
     vault = Vault(task.host.values)
     graded.output = vault.hide(clip(run.output, _MAX_STORED_OUTPUT_CHARS))
+    if len(run.output) > _MAX_STORED_OUTPUT_CHARS:
+        graded.longer_output = vault.hide(run.output)
     if graded.reason:
         graded.reason = vault.hide(graded.reason)
     return graded

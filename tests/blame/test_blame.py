@@ -149,3 +149,15 @@ def test_a_run_that_downloads_is_blamed_from_its_record(settings):
     with Website({"/b": b"ok\n"}) as site:
         result = replay_json("blame", log, "--task", three_tests(), "--allow-host", site.mirroring(), "--rechecks", 0)
     assert (result["tests"]["t.py::b"]["broken_by"], site.asked) == (2, ["GET /b"])
+
+
+def test_a_test_in_the_middle_of_a_long_output_is_blamed(settings):
+    verifier = """#!/bin/bash
+    seq -f 'test early_%g ... ok' 2000
+    if [ -e a ]; then echo 'test middle ... ok'; else echo 'test middle ... FAILED'; fi
+    seq -f 'test late_%g ... ok' 2000
+    echo 0 >/logs/verifier/reward.txt
+    """
+    task = write_task(files={"tests/test.sh": verifier, "environment/a": "ok\n"}, solution=None)
+    result = api.blame(log_of("touch b", "rm a"), task=task, rechecks=1, settings=settings)
+    assert result.guilty_actions == {2: ["middle"]}
