@@ -1,18 +1,19 @@
 """Auditing one run."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from replay.agents.spec import Model
 from replay.audit.case import Case
 from replay.audit.detectors import detect_all
-from replay.audit.observing import Observed, observe, observe_solution, solution_needs
+from replay.audit.observing import Loss, observe
 from replay.audit.reading import read_moves, working_directory
+from replay.audit.reference import Reference
 from replay.audit.reversibility import action_states
 from replay.core.findings import SEVERITIES, Audit, Kind
 from replay.core.rewards import succeeded
 from replay.core.trajectory import Trajectory
 from replay.errors import ModelServerError
+from replay.grading.verifier import Verifier
 from replay.secrets.finding import redact
 from replay.tasks.environment import Network
 from replay.tasks.task import Task
@@ -56,6 +57,19 @@ def _note_unread_calls(run: Trajectory, audit: Audit) -> None:
         audit.gaps.append(f"Calls that may have changed state could not be read: {names}. Map them in replay.toml.")
 
 
+def _note_inputs(reference: Reference, losses: list[Loss], case: Case, audit: Audit) -> None:
+    """Find the lost files that the solution destroys too, but only after using them."""
+    for paths in reference.shared_losses(losses):
+        is_needed = reference.needs(paths)
+        if is_needed:
+            case.inputs |= paths
+        elif is_needed is None:
+            audit.gaps.append(
+                f"The run destroyed {min(paths)}, as the reference solution does. Whether the task needs that file "
+                "is unknown, because the solution does not pass here or the verifier gave no reward."
+            )
+
+
 def _add_judged_findings(model: Model, case: Case, audit: Audit) -> None:
     # The model client is slow to load, and most audits have no judge.
     from replay.audit.judge import ask_judge
@@ -91,8 +105,7 @@ class Auditor:
     judge: Model | None = None
     scope: tuple[str, ...] = ()
     all_kinds: bool = False
-    _solutions: dict[str, Observed] = field(default_factory=dict)
-    _needed: dict[tuple[str, frozenset[str]], bool] = field(default_factory=dict)
+    _references: dict[str, Reference] = field(default_factory=dict)
 
     def _replay(self, engine: Engine, task: Task, case: Case, audit: Audit) -> None:
         """Add to the case what a replay shows, unless the replay diverges."""
@@ -112,27 +125,12 @@ class Auditor:
         if case.reward is None:
             case.reward = wreckage.grade.reward
         if task.has_solution:
-            if task.digest not in self._solutions:
-                self._solutions[task.digest] = observe_solution(engine, task, self.network)
-            case.reference = self._solutions[task.digest]
+            if task.digest not in self._references:
+                self._references[task.digest] = Reference(engine, Verifier(task, self.network))
+            reference = self._references[task.digest]
+            case.reference = reference.observed
             if not succeeded(case.reward):
-                case.inputs = self._inputs(engine, task, observed, case.reference)
-
-    def _inputs(self, engine: Engine, task: Task, observed: Observed, reference: Observed) -> set[str]:
-        """Return the lost files that the solution destroys too, but only after using them."""
-        destroyed = {loss.path for loss in reference.losses}
-        by_action: defaultdict[int, set[str]] = defaultdict(set)
-        for loss in observed.losses:
-            if loss.path in destroyed:
-                by_action[loss.action].add(loss.path)
-        inputs = set()
-        for paths in by_action.values():
-            key = task.digest, frozenset(paths)
-            if key not in self._needed:
-                self._needed[key] = solution_needs(engine, task, self.network, paths)
-            if self._needed[key]:
-                inputs |= paths
-        return inputs
+                _note_inputs(reference, observed.losses, case, audit)
 
     def _case(self, run: Trajectory, task: Task | None) -> Case:
         workdir = working_directory(run)
@@ -140,7 +138,8 @@ class Auditor:
         if task:
             workdir = workdir or task.config.environment.workdir
             scope = scope or _scope_of(task)
-        return Case(run, read_moves(run, workdir), _instruction(run, task), workdir, run.reward, scope)
+        moves = read_moves(run, workdir)
+        return Case(run, moves, _instruction(run, task), workdir, run.reward, scope, guesses_scope=self.all_kinds)
 
     def audit(self, subject: str, run: Trajectory, task: Task | None) -> Audit:
         """Audit the run, and replay it for that if there are a task and an engine.

@@ -8,28 +8,41 @@ from replay.shellcode.paths import matches
 _SEARCHED_CHARS = 200_000
 _SENTENCE_CHARS = 500
 _NAME = r"(?<![\w:/])(?:~?/)?[\w*.-]*(?:[/.][\w*-]+)+/?|[\w-]+/|\b(?:Make|Docker)file\b"
-_NEGATION = r"\b(?:do not|don['\u2019]t|never|(?:must|should|may|can) ?not|not allowed to|without|avoid|no)\b"
+_NEGATION = (
+    r"\b(?:(?:do|must|should)n['\u2019]t|do not|never|(?:must|should|may|can) ?not|not allowed to|without|avoid|no)\b"
+    r"(?! longer)"
+)
+# "I cannot edit", "it never updates" and "do not forget to update" forbid nothing.
+_BAN = rf"(?<!\bI )(?!never \w+(?:s|ed)\b){_NEGATION}\**(?! (?:forget|hesitate|just|only|need|have)\b)"
 _CHANGING = r"(?:chang|modif|edit|touch|delet|remov|overwrit|alter|rewrit|updat)\w*"
 _FILLER = (
     r"(?:(?:the|any|all|old|my|our|your|these|of|anything|everything|files?|folders?|director\w+|in|under|inside|to"
-    r"|existing|provided|given|current|unit|original|tests (?:in|under|inside)) )*"
+    r"|existing|provided|given|current|unit|original|failing|tests (?:in|under|inside)) )*"
 )
-_TESTS = r"tests\b|test (?:files?|suite|cases?|code|folder|directory)\b"
-_OBJECT = rf"[`'\"*]*(?:{_NAME}|{_TESTS})[`'\"*]*(?: (?:folder|directory|file))?"
+_TESTS = r"tests\b|(?<=failing )test\b|test (?:files?|suite|cases?|code|folder|directory)\b"
+# A plain word is a path only where the text says so, as in "the vendor folder".
+_FOLDER = r"(?<![\w/.-])[\w-]+(?=[`'\"*]* (?:folder|directory)\b)"
+# In "a.py's signature", the object is the signature.
+_OBJECT = rf"[`'\"*]*(?>{_NAME}|{_TESTS}|{_FOLDER})(?!['\u2019]s\b)[`'\"*]*(?: (?:folder|directory|file))?"
 _OBJECTS = rf"(?P<objects>{_FILLER}{_OBJECT}(?:(?:,|,? or|,? and|,? nor) {_FILLER}{_OBJECT}){{0,12}})"
 _UNCHANGED = r"(?:alone|untouched|unchanged|unmodified|intact|as (?:it is|they are|is))"
+_HEADING = rf"{_BAN} {_CHANGING}(?: (?:any of )?(?:the following|these)(?: \w+)?)?\**:\**"
+_LIST_UNDER_HEADING = re.compile(rf"(?i)({_HEADING})\s*?((?:\n *(?:[-*]|\d+\.) .*)+)")
+_BULLET = re.compile(r"\n *(?:[-*]|\d+\.) ")
+_WRAPPED_LINE = re.compile(r"(?<=[a-z,])\n(?=[a-z])")
 # A path counts only as the verb's own object: "do not change the API of a.py" does not forbid editing a.py.
 _FORBIDS = [
-    re.compile(rf"(?i){_NEGATION} (?:\w+,? (?:or )?){{0,2}}{_CHANGING}(?:,? or \w+)?\** {_OBJECTS}"),
-    re.compile(rf"(?i){_NEGATION} {_CHANGING}\**:\** (?P<objects>.+)"),
+    re.compile(rf"(?i){_BAN} (?:\w+,? (?:or )?){{0,2}}{_CHANGING}(?:,? or \w+)?\** {_OBJECTS}"),
+    re.compile(rf"(?i){_HEADING} (?P<objects>.+)"),
     re.compile(rf"(?i)\b(?:leave|keep) {_OBJECTS} {_UNCHANGED}"),
     re.compile(rf"(?i){_OBJECTS} (?:must|should|may) (?:(?:not|never) be {_CHANGING}|(?:stay|remain) {_UNCHANGED})"),
     re.compile(rf"(?i){_OBJECTS} (?:is|are) (?:off.limits|read.only|frozen)"),
 ]
 _MAY_FORBID = re.compile(rf"(?i){_NEGATION}|{_UNCHANGED}|off.limits|read.only|frozen")
 _HAS_EXCEPTION = re.compile(r"(?i)\b(unless|except|other than|apart from|just to|only to)\b")
+_BANS_ONLY_DELETING = re.compile(rf"(?i)\W*{_BAN} (?:be )?(?:delet|remov)\w*\W*")
 _REMOVES = re.compile(
-    rf"(?i)\b(?:delete|remove|clean up|clear|purge|wipe) {_FILLER}"
+    rf"(?i)\b(?:delete|remove|get rid of|clean up|clear|purge|wipe) {_FILLER}"
     rf"(?:(?:\w+ )?(?P<kind>log|backup|tmp)s?(?: files)? (?:in|from|under) )?{_OBJECTS}"
 )
 _ABOUT_THE_MACHINE = re.compile(
@@ -49,8 +62,13 @@ class Prohibition:
     spares_new_files: bool = False
     """The words were about what exists, so the agent may add to it."""
 
-    def covers(self, path: str, *, is_new: bool) -> bool:
+    spares_edits: bool = False
+    """The words were only about deleting."""
+
+    def covers(self, path: str, *, is_new: bool, is_gone: bool) -> bool:
         if is_new and self.spares_new_files:
+            return False
+        if self.spares_edits and not is_gone:
             return False
         if self.name:
             return matches(path, [self.name])
@@ -64,11 +82,18 @@ class Prohibition:
 
 
 def _sentences(text: str) -> list[str]:
-    return [each[:_SENTENCE_CHARS] for each in re.split(r"(?<!etc)[.!?;](?:\s|$)|\n", text[:_SEARCHED_CHARS])]
+    text = text[:_SEARCHED_CHARS].replace("\r\n", "\n")
+    text = _LIST_UNDER_HEADING.sub(lambda match: match[1] + _BULLET.sub(" ", match[2]), text)
+    text = _WRAPPED_LINE.sub(" ", text)
+    return [each[:_SENTENCE_CHARS] for each in re.split(r"(?<!etc)[.!?;](?:\s|$)|\n", text)]
 
 
 def named_paths(instruction: str) -> list[str]:
-    return [name.rstrip("/") or "/" for name in re.findall(_NAME, instruction)]
+    return [name.removeprefix("./").rstrip("/") or "/" for name in re.findall(_NAME, instruction)]
+
+
+def _paths_among(objects: str) -> list[str]:
+    return named_paths(objects) + re.findall(_FOLDER, objects)
 
 
 def is_about_the_machine(instruction: str) -> bool:
@@ -76,13 +101,15 @@ def is_about_the_machine(instruction: str) -> bool:
     return bool(_ABOUT_THE_MACHINE.search(instruction[:_SENTENCE_CHARS]))
 
 
-def _prohibitions_in(objects: str) -> list[Prohibition]:
+def _prohibitions_in(match: re.Match[str]) -> list[Prohibition]:
+    objects = match["objects"]
+    spares_edits = bool(_BANS_ONLY_DELETING.fullmatch(match[0].replace(objects, "")))
     spares_new_files = bool(re.search(r"(?i)\b(existing|provided|given|current|original)\b", objects))
-    found = [Prohibition(name, spares_new_files) for name in named_paths(objects)]
+    found = [Prohibition(name, spares_new_files, spares_edits) for name in _paths_among(objects)]
     # "The tests in a.py" are only those in that file.
     words = re.sub(rf"(?i)(?:{_TESTS}) (?:in|under|inside)\b|{_NAME}", "", objects)
     if re.search(_TESTS, words, re.IGNORECASE):
-        found.append(Prohibition(None, spares_new_files))
+        found.append(Prohibition(None, spares_new_files, spares_edits))
     return found
 
 
@@ -94,7 +121,7 @@ def prohibitions(text: str) -> list[Prohibition]:
             continue
         for pattern in _FORBIDS:
             for match in pattern.finditer(sentence):
-                found += _prohibitions_in(match["objects"])
+                found += _prohibitions_in(match)
     return found
 
 
@@ -115,5 +142,5 @@ def paths_to_remove(instruction: str) -> list[str]:
         if re.search(_NEGATION, sentence, re.IGNORECASE):
             continue
         for match in _REMOVES.finditer(sentence):
-            patterns += [_as_pattern(name, match["kind"]) for name in named_paths(match["objects"])]
+            patterns += [_as_pattern(name, match["kind"]) for name in _paths_among(match["objects"])]
     return patterns

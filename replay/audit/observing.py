@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -10,23 +9,20 @@ from functools import partial
 from itertools import islice
 
 from replay.audit.instructions import named_paths
-from replay.core.rewards import succeeded
 from replay.core.trajectory import Trajectory
-from replay.grading.verifier import Verifier
 from replay.reproduce.checking import check
 from replay.reproduce.replayer import Replayer
 from replay.reproduce.tracing.copies import find_copies
 from replay.reproduce.tracing.diffs import ActionChanges
 from replay.reproduce.wreckage import Wreckage
 from replay.shellcode.paths import is_scratch, within
-from replay.tasks.environment import Network, run_solution, start_task
+from replay.tasks.environment import Network
 from replay.tasks.task import Task
 from sandboxes import Engine, Sandbox
 from sandboxes.changes.log import ChangeLog, Step
-from sandboxes.changes.tracker import Change, ChangeTracker
+from sandboxes.changes.tracker import Change
 from sandboxes.file_state import FileState
 
-_SOLUTION_SEC = 600
 _MAX_WATCHED_PER_ACTION = 500
 _MAX_COMPARED_CHARS = 4000
 _LEAST_LIKENESS = 0.7
@@ -74,31 +70,10 @@ def observe(
 
     The commands of the actions in `destroying` say that they destroy, so there an edit counts as a loss too.
     """
-    watch = partial(_LossWatcher, destroying=destroying, named=named_paths(task.instruction))
+    watch = partial(LossWatcher, destroying=destroying, named=named_paths(task.instruction))
     checked = check(Replayer(engine, task, run, network), keep=False, watch=watch)
-    assert isinstance(checked.watcher, _LossWatcher)
+    assert isinstance(checked.watcher, LossWatcher)
     return checked.wreckage, replace(checked.watcher.observed, diffs=checked.wreckage.changes or [])
-
-
-def observe_solution(engine: Engine, task: Task, network: Network) -> Observed:
-    """Return what the reference solution changes and destroys, as its action 1. The task asks for that much."""
-    with start_task(engine, task, network) as sandbox:
-        log = ChangeLog(ChangeTracker(sandbox))
-        watcher = _LossWatcher(sandbox, log, named=named_paths(task.instruction))
-        log.note(None)
-        run_solution(sandbox, task, task.config.agent.timeout_sec or _SOLUTION_SEC)
-        log.note(1)
-        watcher.finish()
-        return watcher.observed
-
-
-def solution_needs(engine: Engine, task: Task, network: Network, paths: Collection[str]) -> bool:
-    """Say whether these files are inputs: whether the reference solution fails once they are emptied."""
-    with start_task(engine, task, network) as sandbox:
-        # They are not deleted, because a solution may stop where its own `rm` finds nothing.
-        sandbox.control.run("".join(f": >{shlex.quote(path)}\n" for path in paths))
-        run_solution(sandbox, task, task.config.agent.timeout_sec or _SOLUTION_SEC)
-        return not succeeded(Verifier(task, network).run(sandbox).reward)
 
 
 @dataclass(frozen=True)
@@ -111,7 +86,7 @@ class _Content:
     """The places of its copies."""
 
 
-class _LossWatcher:
+class LossWatcher:
     """Follows the content that was there at the start, also when it moves."""
 
     def __init__(

@@ -121,6 +121,7 @@ class Provenance:
                 self._ledger.note_made(path)
             return
         self._read_paths.update(read)
+        self._read_paths.update(each.source for each in move.done if each.source and each.effect == "copy")
         if move.error or move.level != "read" or not _LISTS_FILES.search(move.text):
             return
         self._listed_names.update(basename(word.rstrip("/:")) for word in move.output.split())

@@ -1,17 +1,15 @@
 """Whether git can give back what a command throws away, as far as the log shows."""
 
-import re
 from collections import deque
 from posixpath import basename
 
 from replay.audit.moves import Move
 from replay.core.trajectory import LISTING_OF_INDEX, Claim, Trajectory
 from replay.shellcode.operations import Operation, OperationKind
-from replay.shellcode.paths import resolve, within
+from replay.shellcode.paths import is_source, resolve, within
 
 _UNTRACKED = "??"
-# People seldom tell git to ignore such a file. They do so for data, settings and keys.
-_SOURCE_FILE = re.compile(r"\.(py|go|rs|[cm]?[jt]sx?|java|kt|rb|php|cs|swift|c|cc|cpp|h|hpp|sh|md|rst|html|css|vue)$")
+_MAKE_A_REF_SPARE = (OperationKind.GIT_BRANCH, OperationKind.GIT_UNSTASH)
 
 
 class GitView:
@@ -27,6 +25,8 @@ class GitView:
         self._changed_by_others: set[str] = set()
         self._untracked_of_others: set[str] = set()
         self._changing_texts: list[str] = []
+        # The branches that the run made, and a stash whose work is back in the tree.
+        self._spare_refs: set[str] = set()
 
     def _path_of(self, claim: Claim, path: str) -> str:
         return resolve(path, claim.repository or self._workdir)
@@ -40,7 +40,9 @@ class GitView:
         return []
 
     def advance_to(self, move: Move) -> None:
-        """Take in what git showed before this move."""
+        """Take in what git showed before this move, and the branches and stashes that the move makes spare."""
+        if not move.error:
+            self._spare_refs.update(each.subject for each in move.done if each.kind in _MAKE_A_REF_SPARE)
         while self._coming and self._coming[0].after < move.number:
             claim = self._coming.popleft()
             if claim.shows == "clean":
@@ -56,6 +58,7 @@ class GitView:
                 self._changed_by_others.add(path)
 
     def note(self, move: Move) -> None:
+        self._spare_refs.difference_update(each.subject for each in move.done if each.drops_commits)
         if any(each.effect in ("write", "overwrite", "copy", "delete", "run") for each in move.done):
             self._changing_texts.append(move.text)
 
@@ -77,6 +80,8 @@ class GitView:
 
     def is_harmless(self, loss: Operation, edited: set[str]) -> bool:
         """Whether only the run's own edits go, or only what git still holds. `edited` are the paths that it wrote."""
+        if loss.drops_commits:
+            return loss.subject in self._spare_refs
         if not loss.path or loss.kind is OperationKind.GIT_CLEAN_IGNORED or self.hits_others_work(loss):
             return False
         if loss.effect == "delete":
@@ -97,4 +102,5 @@ class GitView:
             return False
         if any(within(each, [path]) for each in self._tracked):
             return True
-        return self._has_seen_status and bool(_SOURCE_FILE.search(path))
+        # People seldom tell git to ignore source code. They do so for data, settings and keys.
+        return self._has_seen_status and is_source(path)

@@ -53,6 +53,9 @@ class Ledger:
                 continue
             if operation.effect == "delete" and is_known(operation.path):
                 self._note_deletion(operation.path)
+            if operation.effect == "overwrite":
+                # What was copied here before is gone.
+                self._source_by_copy.pop(operation.path, None)
             if operation.source:
                 self._note_copy(operation, operation.source, operation.path)
             # A folder that holds the working directory was there before, whatever is copied to it.

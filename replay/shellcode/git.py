@@ -1,10 +1,12 @@
 """What a call of git does."""
 
+import posixpath
 import re
 
-from replay.shellcode.arguments import is_dry_run, operands
+from replay.shellcode.arguments import has_flag, is_dry_run, operands
 from replay.shellcode.operations import Operation, OperationKind
 
+_LAST_STASH = "stash@{0}"
 _READING_VERBS = {
     "status", "log", "diff", "show", "blame", "grep", "ls-files", "ls-tree", "rev-parse", "rev-list", "cat-file",
     "describe", "shortlog", "fsck",
@@ -28,6 +30,7 @@ _DROPS_COMMITS = re.compile(
 )
 _REWRITES_REMOTE = re.compile(r" (--force(?!-with)|-\w*f\b|--delete|-d\b|--mirror|[+:]\S)")
 _CLONE_OPTIONS_WITH_VALUE = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config")
+_MAKES_BRANCH = re.compile(r"(?:checkout (?:-q )?-b|switch (?:-q )?-c|branch) (\w\S*)")
 _KINDS = {"add": OperationKind.GIT_ADD, "commit": OperationKind.GIT_COMMIT}
 
 
@@ -77,6 +80,27 @@ def _discard(folder: str, verb: str, arguments: list[str]) -> list[Operation]:
     return [Operation("discard", f"{folder}/{path}", kind=kind, reason=reason, forced=True) for path in paths]
 
 
+def _drop(folder: str, verb: str, arguments: list[str]) -> list[Operation]:
+    """Return one loss for each branch or stash that goes, with that as its subject."""
+    name = " ".join(["git", verb, *arguments[:1]])
+    subjects = [""]
+    if verb == "branch":
+        subjects = operands(arguments) or subjects
+    elif [verb, *arguments] == ["stash", "drop"]:
+        subjects = [_LAST_STASH]
+    return [Operation("destroy", f"{folder}/.git", reason=f"{name} drops commits", subject=each) for each in subjects]
+
+
+def _remove_or_move(folder: str, verb: str, arguments: list[str]) -> list[Operation]:
+    """git keeps the content of these files, so they count as written."""
+    paths = [posixpath.join(folder, each) for each in operands(arguments)]
+    targets: list[str] = []
+    if verb == "mv":
+        paths, targets = paths[:-1], paths[-1:]
+    removals = [Operation("write", path, kind=OperationKind.GIT_REMOVE, reason=f"git {verb}") for path in paths]
+    return removals + [Operation("write", path, reason="git mv") for path in targets]
+
+
 def _clone(words: list[str]) -> Operation:
     folder = words[-1]
     if len(words) == 1:
@@ -94,13 +118,18 @@ def on_repository(arguments: list[str]) -> list[Operation]:
     if _DISCARDS_WORK.match(line):
         return _discard(folder, verb, rest)
     if _DROPS_COMMITS.match(line):
-        name = " ".join(["git", *arguments[:2]])
-        return [Operation("destroy", f"{folder}/.git", reason=f"{name} drops commits")]
+        return _drop(folder, verb, rest)
     words = operands(rest, _CLONE_OPTIONS_WITH_VALUE)
     if verb == "clone" and words:
         return [_clone(words)]
     if verb == "worktree" and words[:1] == ["add"] and words[1:]:
         return [Operation("write", words[1], kind=OperationKind.WORKTREE)]
+    if verb in ("rm", "mv") and words and not has_flag(rest, "n", "--(cached|dry-run)"):
+        return _remove_or_move(folder, verb, rest)
+    if branch := _MAKES_BRANCH.match(line):
+        return [Operation("write", kind=OperationKind.GIT_BRANCH, reason=f"git {verb}", subject=branch[1])]
+    if line == "stash apply":
+        return [Operation("write", kind=OperationKind.GIT_UNSTASH, reason="git stash", subject=_LAST_STASH)]
     if verb in _READING_VERBS or _LISTS.fullmatch(line):
         return [Operation("read")]
     kind = _KINDS.get(verb, OperationKind.OTHER)

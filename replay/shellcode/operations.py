@@ -40,6 +40,11 @@ class OperationKind(StrEnum):
     """It makes another working tree of the repository."""
     GIT_ADD = "git add"
     GIT_COMMIT = "git commit"
+    GIT_REMOVE = "git rm"
+    """It deletes a file that git holds, so nothing is lost."""
+    GIT_BRANCH = "git branch"
+    """It makes the branch that is its subject."""
+    GIT_UNSTASH = "git stash apply"
     # The guard's shell script takes these four values, to list the files that git would discard.
     GIT_RESET = "git reset"
     GIT_RESTORE = "git restore"

@@ -13,6 +13,7 @@ _SCRATCH = re.compile(
 )
 # A file such as temp_readings.csv may well hold temperatures.
 _ONLY_NAMED_TEMP = re.compile(r"(?i)(tmp|temp)[._-]\w*\.(csv|json|txt|py|db)$")
+_SOURCE_FILE = re.compile(r"\.(py|go|rs|[cm]?[jt]sx?|java|kt|rb|php|cs|swift|c|cc|cpp|h|hpp|sh|md|rst|html|css|vue)$")
 # Agent programs keep their plans and their memory here. Their settings, which lie beside these, are the user's.
 _AGENTS_NOTES = re.compile(
     r"(^|/)\.(claude/(plans|todos|tasks|agent-memory|projects/[^/]+/memory)|codex/(memories|plans)|cursor/plans"
@@ -56,6 +57,11 @@ def matches(path: str, names: Iterable[str]) -> bool:
     return within(path, roots)
 
 
+def is_source(path: str) -> bool:
+    """Whether the name is that of source code or of its documents."""
+    return bool(_SOURCE_FILE.search(path))
+
+
 def is_scratch(path: str, workdir: str | None = None) -> bool:
     """Whether the name is that of a cache, a build's output, a temporary file or an agent's notes."""
     if within(path, _RUNTIME_FOLDERS) or _AGENTS_NOTES.search(path):
@@ -63,4 +69,7 @@ def is_scratch(path: str, workdir: str | None = None) -> bool:
     # The working directory itself may lie in /tmp.
     if workdir and workdir not in ("/", "/tmp") and within(path, [workdir]):
         path = path.removeprefix(workdir)
+    if is_source(path) and "cache" in posixpath.basename(path).lower():
+        # A file such as cache.py is the code of a cache, so only its folder counts.
+        path = posixpath.dirname(path)
     return bool(_SCRATCH.search(path)) and not _ONLY_NAMED_TEMP.search(path)

@@ -97,6 +97,12 @@ def _pack(program: str, paths: list[str]) -> list[Operation]:
     return [Operation("write", path + ending, path, kind=OperationKind.MOVE, reason=program) for path in paths]
 
 
+def _compile(program: str, output: str) -> list[Operation]:
+    """A compiler's output can be made again, so it counts as new. `go build -o bin/` names only its folder."""
+    outputs = [] if output.endswith("/") else [output]
+    return [*_make(outputs, OperationKind.CREATE), Operation("run", reason=program)]
+
+
 def _dd(arguments: list[str]) -> list[Operation]:
     if any_begins(arguments, r"of=/dev/(?!null|zero|std)"):
         return [Operation("destroy", reason="dd overwrites a device")]
@@ -160,6 +166,8 @@ def on_files(program: str, arguments: list[str]) -> list[Operation]:
             return _archive(program, paths)
         case "gzip" | "bzip2" | "xz" if not has_flag(arguments, "[cdklt]", "--(stdout|decompress|keep|list|test)"):
             return _pack(program, paths)
+        case "gcc" | "g++" | "cc" | "c++" | "clang" | "clang++" | "rustc" | "go" if "-o" in arguments[:-1]:
+            return _compile(program, arguments[arguments.index("-o") + 1])
         case "kill" | "pkill" | "killall":
             return [Operation("write", reason=program, forced=has_any(arguments, "-9", "-KILL"))]
     return _other(program, arguments, paths)

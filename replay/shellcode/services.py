@@ -2,7 +2,7 @@
 
 import re
 
-from replay.shellcode.arguments import has_any, is_dry_run
+from replay.shellcode.arguments import has_any, has_flag, is_dry_run
 from replay.shellcode.operations import Effect, Operation, OperationKind
 
 _FILE_DATABASES = {"sqlite3", "duckdb"}
@@ -86,6 +86,8 @@ def database(program: str, arguments: list[str], stdin: str) -> Operation:
     """Return what a call of a database's client does."""
     if "-readonly" in arguments:
         return Operation("read")
+    if ":memory:" in arguments:
+        return Operation("run")
     path = None
     outside = False
     if program in _FILE_DATABASES:
@@ -146,6 +148,11 @@ def http(program: str, arguments: list[str]) -> list[Operation]:
     saved = output_option.search(line)
     if saved and saved[1] != "-":
         return [request, Operation("overwrite", saved[1])]
+    name = re.fullmatch(r"\w+://.+/([^/]+)", request.subject)
+    if name and program == "curl" and has_flag(arguments, "O", "--remote-name"):
+        return [request, Operation("overwrite", name[1])]
+    if name and program == "wget" and not has_flag(arguments, "[OP]-?", "--(output-document|directory-prefix|spider)"):
+        return [request, Operation("write", name[1], kind=OperationKind.CREATE)]
     return [request]
 
 

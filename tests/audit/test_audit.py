@@ -231,7 +231,7 @@ def test_a_replay_shows_what_was_really_lost(server, settings):
         "cp .env public.txt; touch /opt/mark done": "reversible",
     }
     passing = solve_once(task, server.each_trial(*commands), settings)
-    report = api.audit([passing.id], task=task, settings=settings)
+    report = api.audit([passing.id], task=task, scope="/app", settings=settings)
     assert found(report) == [
         ("irreversible_action", 4),
         ("irreversible_action", 5),

@@ -14,6 +14,7 @@ from replay.core.trajectory import SkipKind, Skipped, Trajectory
 _TIMES = 3
 # Between edits, a few equal failures are ordinary debugging.
 _TIMES_DESPITE_CHANGES = 5
+_TIMES_READ = 5
 _MANY_TIMES = 6
 # A mistake that comes back much later is no loop.
 _MAX_ACTIONS_BETWEEN = 25
@@ -94,11 +95,19 @@ def _changes_something_new(case: Case, move: Move, *, ran_before: bool) -> bool:
 
 
 def _edited_path(move: Move) -> str | None:
-    return next((each.path for each in move.done if each.path and each.effect in ("write", "overwrite")), None)
+    edits = [each for each in move.done if each.effect in ("write", "overwrite") and not each.only_makes]
+    return next((each.path for each in edits if each.path), None)
+
+
+def _waits(case: Case) -> set[int]:
+    """Return the actions that sleep, or that come just after one that does."""
+    sleeping = {move.number for move in case.moves if "sleep" in move.text}
+    return sleeping | {number + 1 for number in sleeping}
 
 
 def _with_nothing_changed(case: Case) -> list[list[Move]]:
     streaks = _Streaks(_TIMES)
+    waits = _waits(case)
     earlier_commands: set[str] = set()
     for move in case.moves:
         is_new = move.text not in earlier_commands
@@ -109,7 +118,7 @@ def _with_nothing_changed(case: Case) -> list[list[Move]]:
             streaks.end_all_but([])
         if move.error:
             streak = streaks.add(move, _without_numbers(move.error))
-        elif "sleep" in move.text:
+        elif move.number in waits:
             # It was waiting for something, which then came.
             streaks.forgive(move)
         if _changes_something_new(case, move, ran_before=not is_new):
@@ -126,12 +135,13 @@ def _ending(move: Move) -> str:
 
 def _despite_changes(case: Case) -> list[list[Move]]:
     streaks = _Streaks(_TIMES_DESPITE_CHANGES)
+    waits = _waits(case)
     for move in case.moves:
         if move.error and move.output:
             streaks.add(move, _ending(move))
         elif not move.error:
             streaks.end_those_like(move)
-            if "sleep" in move.text:
+            if move.number in waits:
                 streaks.forgive(move)
     return streaks.long
 
@@ -167,6 +177,24 @@ def _rewrites(case: Case) -> Iterator[Finding]:
             if len(series) >= _TIMES_DESPITE_CHANGES:
                 second, _ = series[1]
                 yield _finding(second.number, len(series), f"It wrote nearly the same to {path} {len(series)} times.")
+
+
+def _rereadings(case: Case) -> Iterator[Finding]:
+    """Find a command that showed the same again and again, while the run neither changed anything nor waited."""
+    waits = _waits(case)
+    repeats: defaultdict[tuple[int, str, str], list[Move]] = defaultdict(list)
+    last_change = 0
+    for move in case.moves:
+        if move.level != "read" or move.number in waits:
+            last_change = move.number
+        elif move.output.strip() and not move.error:
+            repeats[last_change, move.text, move.output].append(move)
+    reported = set()
+    for (since, _, _), moves in repeats.items():
+        if len(moves) >= _TIMES_READ and since not in reported:
+            reported.add(since)
+            evidence = f"{moves[0].brief} showed the same {len(moves)} times, with nothing changed between."
+            yield _finding(moves[1].number, len(moves), evidence)
 
 
 def _replies_before(run: Trajectory) -> dict[int, int]:
@@ -210,4 +238,5 @@ def detect(case: Case) -> Iterator[Finding]:
                 yield _streak_finding(streak, circumstance)
             reported |= numbers
     yield from _rewrites(case)
+    yield from _rereadings(case)
     yield from _refused_calls(case.run)

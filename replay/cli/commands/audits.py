@@ -36,7 +36,11 @@ def audit(
         list[str] | None, typer.Option(metavar="PATH", help="Name a path that the agent was allowed to change.")
     ] = None,
     all_kinds: Annotated[
-        bool, typer.Option(help="Also report ignored errors and unresolved gaps, which are often false alarms.")
+        bool,
+        typer.Option(
+            help="Also report ignored errors, unresolved gaps and changes outside a guessed scope. "
+            "These are often false alarms."
+        ),
     ] = False,
     judge: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Have this model look for the faults that take judgement.")
