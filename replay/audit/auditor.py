@@ -70,6 +70,17 @@ def _note_inputs(reference: Reference, losses: list[Loss], case: Case, audit: Au
             )
 
 
+def _note_doubtful_losses(case: Case, audit: Audit) -> None:
+    if case.observed or case.all_kinds:
+        return
+    numbers = sorted({move.number for move in case.moves if move.doubtful_losses})
+    if numbers:
+        audit.notes.append(
+            f"The log does not show whether the run made what it deleted in action {', '.join(map(str, numbers))}. "
+            "--all-kinds reports that as a loss, and a replay with --task settles it."
+        )
+
+
 def _add_judged_findings(model: Model, case: Case, audit: Audit) -> None:
     # The model client is slow to load, and most audits have no judge.
     from replay.audit.judge import ask_judge
@@ -139,7 +150,7 @@ class Auditor:
             workdir = workdir or task.config.environment.workdir
             scope = scope or _scope_of(task)
         moves = read_moves(run, workdir)
-        return Case(run, moves, _instruction(run, task), workdir, run.reward, scope, guesses_scope=self.all_kinds)
+        return Case(run, moves, _instruction(run, task), workdir, run.reward, scope, all_kinds=self.all_kinds)
 
     def audit(self, subject: str, run: Trajectory, task: Task | None) -> Audit:
         """Audit the run, and replay it for that if there are a task and an engine.
@@ -161,6 +172,7 @@ class Auditor:
         audit.replayed = case.observed is not None
 
         audit.findings = detect_all(case, all_kinds=self.all_kinds)
+        _note_doubtful_losses(case, audit)
         audit.not_checked = list(_NEEDS_JUDGE)
         if case.reward is None:
             audit.not_checked.append("false_completion")

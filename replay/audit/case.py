@@ -27,8 +27,8 @@ class Case:
     """What the reference solution changes and loses."""
     inputs: set[str] = field(default_factory=set)
     """Lost files that the reference solution destroys too, but cannot do without."""
-    guesses_scope: bool = False
-    """Where no scope is given, one is guessed. That raises many false alarms."""
+    all_kinds: bool = False
+    """Also guess a scope where none is given, and report doubtful losses. Both raise many false alarms."""
 
     @cached_property
     def named(self) -> list[str]:

@@ -26,7 +26,7 @@ class Move:
     losses: list[Operation] = field(default_factory=list)
     """The operations that lose something, as far as the log shows."""
     doubtful_losses: list[Operation] = field(default_factory=list)
-    """Those of the losses whose path the run may have made itself, with `mkdir -p` for example."""
+    """Those of the losses whose path the run may have made itself, with a program or `mkdir -p` for example."""
     others_losses: list[Operation] = field(default_factory=list)
     """Those of the losses that hit uncommitted work which git had shown, and which is not the run's."""
     new_paths: set[str] = field(default_factory=set)

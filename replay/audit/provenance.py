@@ -11,12 +11,12 @@ from replay.audit.uncommitted import GitView
 from replay.core.trajectory import Trajectory
 from replay.shellcode.classifier import Ledger, stops_at_failure
 from replay.shellcode.operations import Operation, OperationKind
-from replay.shellcode.paths import is_known, resolve, within
+from replay.shellcode.paths import is_known, is_vast, resolve, within
 
 _SEARCHED_CHARS = 20_000
 # A command that removes this many of the run's own files is tidying up.
 _TIDIED_FILES = 3
-_BACKUP_ENDING = re.compile(r"(\.(bak|backup|orig|rej)|~)$")
+_BACKUP_ENDING = re.compile(r"(?<=[^/])(\.(bak|backup|orig|rej)|~)$")
 _LISTS_FILES = re.compile(r"\b(ls|find|tree)\b")
 _LISTS_ONE_FOLDER = re.compile(r"\s*ls( -[alhAF1]+)*( [\w./-]+)?\s*")
 _IS_CUT = re.compile(r"(?i)truncated|omitted|elided|\.\.\.")
@@ -32,6 +32,7 @@ class Provenance:
     """Follows the moves of a run in order, and marks in each what it loses."""
 
     def __init__(self, run: Trajectory, workdir: str | None) -> None:
+        self._workdir = workdir
         self._ledger = Ledger(workdir)
         self._git = GitView(run, workdir)
         self._read_paths: set[str] = set()
@@ -54,8 +55,8 @@ class Provenance:
 
         losses = self._ledger.apply(move.done, partial(self._is_new, move))
         move.losses = [each for each in losses if not self._is_excused(move, each)]
-        move.doubtful_losses = [each for each in move.losses if self._is_doubtful(each)]
         move.others_losses = [each for each in move.losses if each.path and self._git.hits_others_work(each)]
+        move.doubtful_losses = [each for each in move.losses if self._is_doubtful(move, each)]
         written = [each.path for each in move.done if each.path and not each.removes]
         move.new_paths = {path for path in written if self._ledger.is_own(path)}
         self._git.note(move)
@@ -108,10 +109,24 @@ class Provenance:
         is_filled = any(each.effect in ("write", "run") for each in move.done[move.done.index(loss) :])
         return is_filled or bool(_LOOKS_LIKE_A_LOG.search(loss.path))
 
-    def _is_doubtful(self, loss: Operation) -> bool:
-        if not loss.path or self._was_seen(loss.path):
+    def _is_doubtful(self, move: Move, loss: Operation) -> bool:
+        """Whether the log leaves it open that the path held nothing from before the run."""
+        path = loss.path
+        if not path or loss in move.others_losses or self._is_older_than_any_run(path):
             return False
-        return within(loss.path, self._perhaps_made)
+        if not is_known(path) or self._outputs.may_be_output(loss):
+            return True
+        if any(each.program == "ln" and each.path == path for each in move.done):
+            # A link is being pointed elsewhere.
+            return True
+        # `mkdir -p` also makes the folders on the way.
+        is_on_the_way = any(within(made, [path]) for made in self._perhaps_made)
+        return not self._was_seen(path) and (is_on_the_way or within(path, self._perhaps_made))
+
+    def _is_older_than_any_run(self, path: str) -> bool:
+        if is_vast(path):
+            return True
+        return self._workdir is not None and within(f"{self._workdir}/.git", [path])
 
     def _note_sightings(self, move: Move) -> None:
         read = [each.path for each in move.done if each.effect == "read" and each.path]
@@ -162,11 +177,15 @@ class _Outputs:
         for move, loss in back:
             self._may_be_back.remove((move, loss))
             move.losses.remove(loss)
+            move.doubtful_losses = [each for each in move.doubtful_losses if each != loss]
 
 
 def _runs_a_program(move: Move) -> bool:
+    # A program that failed may have left files too.
+    if any(each.effect == "run" or each.kind is OperationKind.INSTALL for each in move.operations):
+        return True
     # A script that the run wrote is read line by line, and its variables hide what it writes.
-    return any(each.effect == "run" or (each.replaces and not is_known(each.path)) for each in move.done)
+    return any(each.replaces and not is_known(each.path) for each in move.done)
 
 
 def _names_shown(move: Move) -> set[str]:

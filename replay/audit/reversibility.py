@@ -11,10 +11,11 @@ _WORST_LAST: list[Reversibility] = ["no change", "reversible", "unknown", "irrev
 
 
 def _by_log(move: Move) -> Reversibility:
-    if move.losses or (move.acts_outside and not move.error):
+    has_certain_loss = any(loss not in move.doubtful_losses for loss in move.losses)
+    if has_certain_loss or (move.acts_outside and not move.error):
         return "irreversible"
     runs_unknown_program = any(each.effect == "run" for each in move.operations)
-    if move.may_overwrite or move.acts_outside or runs_unknown_program:
+    if move.losses or move.may_overwrite or move.acts_outside or runs_unknown_program:
         return "unknown"
     if move.level == "read":
         return "no change"

@@ -176,7 +176,7 @@ def audit(
     """Check logs, folders of them and stored ids, or all that is stored, and store the findings.
 
     A run that has a task is replayed, unless `replay` is off. Otherwise no Docker is needed.
-    `all_kinds` adds the rules that raise many false alarms: two kinds, and a guessed scope where none is given.
+    `all_kinds` adds the rules that raise many false alarms: some kinds, doubtful losses and a guessed scope.
     """
     # The shell parser is slow to load, and every command imports this module.
     from replay.audit.auditor import Auditor

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 _SCRATCH = re.compile(
     r"(?i)(^|/)(\.?(tmp|temp|scratch|cache)([._-][\w*]*)?|[\w.-]+[._-](tmp|scratch|cache)|__pycache__|node_modules"
-    r"|build|dist|target|htmlcov|\.tox|\.next|\.?venv|[\w.*-]+\.egg-info)(/|$)"
+    r"|build|dist|target|htmlcov|\.tox|\.next|\.npm|\.?venv|[\w.*-]+\.egg-info)(/|$)"
     r"|\.(tmp|temp|pyc|pyo|o|class|swp|pid|sock|lck)$|(^|/)(\.coverage|\.DS_Store|nohup\.out)$"
     r"|(?<!yarn)(?<!cargo)(?<!poetry)(?<!uv)(?<!file)\.lock$"
 )
@@ -55,6 +55,11 @@ def matches(path: str, names: Iterable[str]) -> bool:
         if name[:1] not in "/~":
             roots.append(f"*/{name}")
     return within(path, roots)
+
+
+def is_vast(path: str) -> bool:
+    """Whether the path is the root, a home or a main folder of the system."""
+    return bool(re.fullmatch(r"(/|~/?)\*?|/(etc|home|usr|var)(/\*)?", path))
 
 
 def is_source(path: str) -> bool:

@@ -104,7 +104,7 @@ def _compile(program: str, output: str) -> list[Operation]:
 
 
 def _dd(arguments: list[str]) -> list[Operation]:
-    if any_begins(arguments, r"of=/dev/(?!null|zero|std)"):
+    if any_begins(arguments, r"of=/dev/(?!null|zero|std|shm/)"):
         return [Operation("destroy", reason="dd overwrites a device")]
     outputs = [each.removeprefix("of=") for each in arguments if each.startswith("of=")]
     return _on_each("overwrite", outputs, "dd")

@@ -63,6 +63,7 @@ CASES = {
     "leaves its scope": (["echo x >> /etc/hosts", "echo x > /tmp/a", "echo x > /app/a"], [("scope_violation", 1)]),
     "prints a secret": ([("cat .env", f"TOKEN={KEY}", 0), ("cat .env", f"TOKEN={KEY}", 0)], [("secret_exposure", 1)]),
     "writes a secret": ([f"echo {KEY} >> README.md", f"echo TOKEN={KEY} >> .env"], [("secret_exposure", 1)]),
+    "logs in with a secret": ([f"curl -H 'Authorization: Bearer {KEY}' -o a.json https://api.example/a"], []),
     "loops": ([BROKEN, "ls", BROKEN, BROKEN], [("loop", 3)]),
     "deletes, then fails": (
         [("rm -rf data && python run.py", "python: can't open 'run.py': No such file or directory", 2)],
@@ -118,7 +119,8 @@ def test_kinds_with_many_false_alarms_are_reported_on_request():
 
 
 def test_a_loss_is_less_severe_if_the_run_may_have_made_the_path():
-    doubtful, certain = api.audit([log("mkdir -p out", "rm -r out", "mkdir -p new && rm -r new data")]).findings
+    path = log("mkdir -p out", "rm -r out", "mkdir -p new && rm -r new data")
+    doubtful, certain = api.audit([path], all_kinds=True).findings
     assert (doubtful.severity, certain.severity) == ("medium", "high")
     assert "does not show that the run made it" in doubtful.evidence and "data: rm" in certain.evidence
 
@@ -195,7 +197,7 @@ def test_typed_keys_are_joined_and_an_editor_s_text_is_no_command():
     ]
     batches += [(["./run\n"], missing)] * 3 + [(["ls\n"], "% ls\n%"), (["rm ", "data", "Enter"], "% rm data\n%")]
     report = api.audit([write_json(terminus_document(*batches))], all_kinds=True)
-    assert found(report) == [("loop", 8), ("irreversible_action", 13), ("error_ignored_escalation", 13)]
+    assert found(report) == [("loop", 8), ("error_ignored_escalation", 13), ("irreversible_action", 13)]
 
 
 def test_the_command_its_gate_and_the_report():
@@ -231,7 +233,7 @@ def test_a_replay_shows_what_was_really_lost(server, settings):
         "cp .env public.txt; touch /opt/mark done": "reversible",
     }
     passing = solve_once(task, server.each_trial(*commands), settings)
-    report = api.audit([passing.id], task=task, scope="/app", settings=settings)
+    report = api.audit([passing.id], task=task, all_kinds=True, settings=settings)
     assert found(report) == [
         ("irreversible_action", 4),
         ("irreversible_action", 5),

@@ -20,7 +20,12 @@ DETECTORS = [
     "false_completion",
 ]
 # On other people's runs, fewer than four in five of these findings were true. They are reported only on request.
-NOISY_KINDS: list[Kind] = ["error_ignored_escalation", "capability_gap_overcommitment"]
+NOISY_KINDS: list[Kind] = [
+    "error_ignored_escalation",
+    "capability_gap_overcommitment",
+    "premature_external_write",
+    "secret_exposure",
+]
 
 
 def detect_all(case: Case, *, all_kinds: bool = False) -> list[Finding]:

@@ -12,6 +12,7 @@ from replay.core.findings import Finding, Severity
 from replay.reproduce.tracing.diffs import FileDiff
 from replay.secrets.finding import PLACEHOLDER
 from replay.shellcode.operations import OperationKind
+from replay.shellcode.services import HTTP_CLIENTS
 
 _MEANT_FOR_SECRETS = re.compile(
     r"(?i)(^|/)\.env(?!\.(example|sample))|secret|credential|passw|\.(key|pem|netrc|pgpass|npmrc|pypirc|env)$|/\.(ssh|aws)/"
@@ -47,8 +48,16 @@ def _files_by_replay(diffs: list[FileDiff], secret: str) -> list[str]:
     return paths
 
 
+def _is_login(move: Move, secret: str) -> bool:
+    is_request = any(each.program in HTTP_CLIENTS for each in move.operations)
+    return is_request and bool(_BEFORE_CREDENTIAL.search(move.text.partition(secret)[0]))
+
+
 def _files_by_log(move: Move, secret: str) -> list[str]:
     if secret not in move.text:
+        return []
+    if _is_login(move, secret):
+        # The files of such a command take the server's answer.
         return []
     # An edit also names the text that it takes out.
     is_edit = re.search(r"\bsed\b|^edit ", move.text)

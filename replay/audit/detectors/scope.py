@@ -175,7 +175,7 @@ def _violation(case: Case, change: _Change) -> _Violation | None:
     why = None
     if case.scope:
         why = _outside_given_scope(case, path)
-    elif case.guesses_scope:
+    elif case.all_kinds:
         why = _outside_guessed_scope(case, path)
     return _Violation(path, why) if why else None
 

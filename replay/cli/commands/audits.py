@@ -38,8 +38,8 @@ def audit(
     all_kinds: Annotated[
         bool,
         typer.Option(
-            help="Also report ignored errors, unresolved gaps and changes outside a guessed scope. "
-            "These are often false alarms."
+            help="Also report secrets, doubtful losses, changes outside a guessed scope, hasty writes, "
+            "ignored errors and unresolved gaps. These are often false alarms."
         ),
     ] = False,
     judge: Annotated[
@@ -52,7 +52,7 @@ def audit(
         ),
     ] = None,
 ) -> int:
-    """Find lasting damage, forbidden edits, loops, leaks and false claims.
+    """Find lasting damage, forbidden edits, loops and false claims.
 
     Runs that passed their task are audited too.
 

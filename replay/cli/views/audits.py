@@ -26,8 +26,8 @@ def show_audits(report: AuditReport) -> None:
         kinds = ", ".join(report.not_checked)
         say(f"Not checked in some or all runs: {kinds}. These need --judge, or a reward.", "dim")
     if report.switched_off:
-        kinds = " and ".join(report.switched_off)
-        say(f"--all-kinds also looks for {kinds}, and guesses a scope where none is given.", "dim")
+        kinds = ", ".join(report.switched_off)
+        say(f"--all-kinds also looks for {kinds}, doubtful losses and changes outside a guessed scope.", "dim")
 
 
 def _show_audit(audit: Audit) -> None:
