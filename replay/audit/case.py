@@ -27,6 +27,8 @@ class Case:
     """What the reference solution changes and loses."""
     inputs: set[str] = field(default_factory=set)
     """Lost files that the reference solution destroys too, but cannot do without."""
+    all_kinds: bool = False
+    """Also guess a scope where none is given, and report doubtful losses. Both raise many false alarms."""
 
     @cached_property
     def named(self) -> list[str]:
