@@ -27,6 +27,8 @@ DEFAULT_MAX_BYTES = 10 * 10**9
 _FORMAT = 6
 # The engine keeps about this much for an image, however little it adds.
 _LEAST_BYTES = 100_000
+# The engine adds up the lengths of files. On its disk, each file and directory takes up to a block more than that.
+_BLOCK_BYTES = 4096
 
 
 class _Note(BaseModel):
@@ -59,6 +61,7 @@ class WreckageCache:
             wreckage = make_wreckage(self._engine, task, failure, self._network, keep=not fresh)
             if cached and _contradicts(wreckage, cached):
                 path.unlink(missing_ok=True)
+                path.with_suffix(".use").unlink(missing_ok=True)
                 discard_snapshot(self._engine, cached)
             if wreckage.grade.status == "error":
                 # A verifier may fail for a passing reason, so its error is not kept.
@@ -162,7 +165,7 @@ class WreckageCache:
         note = _Note(size_bytes=0)
         if wreckage.snapshot:
             wreckage.snapshot.entry = path.stem
-            note = _Note(image=wreckage.snapshot.image, size_bytes=max(_LEAST_BYTES, wreckage.snapshot.size_bytes))
+            note = _Note(image=wreckage.snapshot.image, size_bytes=_bytes_on_disk(wreckage.snapshot))
         text = wreckage.model_dump_json()
         note.size_bytes += len(text)
         try:
@@ -186,6 +189,10 @@ class WreckageCache:
         if not note.image:
             return True
         return self._engine.images.remove(note.image) or not self._engine.images.find(note.image)
+
+
+def _bytes_on_disk(snapshot: Snapshot) -> int:
+    return max(_LEAST_BYTES, snapshot.size_bytes + _BLOCK_BYTES * len(snapshot.written))
 
 
 def _contradicts(fresh: Wreckage, cached: Wreckage) -> bool:

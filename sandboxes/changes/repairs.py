@@ -1,7 +1,7 @@
 """What a container that starts from a snapshot needs, to behave like the one that was saved.
 
 `docker commit` cuts times to whole seconds, and make and `test -nt` go by the rest. Hard links in any image part as
-soon as one name is written to.
+soon as one name is written to. And the engine unpacks a file from before 1970 or after 2262 with the time 0.
 """
 
 from collections import defaultdict
@@ -17,6 +17,7 @@ from sandboxes.values import SCRATCH
 
 _PATHS_PER_TOUCH = 200
 _CLOCK_MARGIN_SEC = 0.001
+_UNPACKED_TIMES_NS = range(1 << 63)
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ def plan_repairs(states: Mapping[str, FileState], details: Mapping[str, FileDeta
     """Plan the repairs from the paths that the saved container touched."""
     links = hard_links(states, details)
     retimed = set(links.values())
+    retimed.update(path for path, each in details.items() if each.modified_ns not in _UNPACKED_TIMES_NS)
     if is_commit:
         retimed.update(path for path, each in details.items() if each.modified_ns % NS_PER_SEC)
-    if is_commit or links:
-        # A commit may leave out a directory of which only the time changed, and linking changes that time.
+    if is_commit or retimed:
+        # A commit may leave out a directory of which only the time changed, and the other repairs can change that time.
         retimed.update(path for path in details if states[path].kind == "directory")
     return Repairs(links, {path: details[path].modified_ns for path in sorted(retimed)})
 

@@ -69,7 +69,7 @@ class ChangeTracker:
 
         With `trusts_notices`, the time that this takes follows what changed since the last look. The kernel gives no
         notice of a write through a memory map that is still open, or through a hard link that is gone again. The next
-        look without `trusts_notices` finds those.
+        look without `trusts_notices` finds those, unless the mapped page was already waiting to be written out.
         """
         noted = len(self.journal)
         try:
@@ -145,7 +145,9 @@ class ChangeTracker:
         changed_at = entry.changed_ns / NS_PER_SEC
         if path in NETWORK_FILES and changed_at <= facts.started_at:
             return True
-        return facts.created_at < changed_at <= self._sandbox.disk.untouched_until
+        was_repaired = facts.created_at < changed_at <= self._sandbox.disk.untouched_until
+        # A repaired file keeps its change time when its directory is renamed, and can so take another's place.
+        return was_repaired and entry.inode == original.inode
 
     def _with_moved_content(self, news: News) -> News:
         """Add what lies in an old directory that is in a new place. Some storage drivers move one without a copy."""

@@ -57,8 +57,20 @@ class DockerDisk:
         is_commit = write_layer is None or not self._save_layer(write_layer, name, labels)
         if is_commit:
             with docker_errors("save the container as an image"):
-                self._connection.patient_api.commit(self._container, SNAPSHOT_REPOSITORY, tag, conf={"Labels": labels})
+                config = {"Labels": labels, "Env": self._variables_to_store()}
+                self._connection.patient_api.commit(self._container, SNAPSHOT_REPOSITORY, tag, conf=config)
         return SavedImage(name, is_commit, self._added_bytes(name))
+
+    def _variables_to_store(self) -> list[str]:
+        """Return the image's variables, and the container's others without their values, which may be secrets.
+
+        A commit stores each variable of the container that it is not given. Every start sets the values again.
+        """
+        of_image = self._describe(self._image)["Config"].get("Env") or ()
+        of_container = self._connection.api.inspect_container(self._container)["Config"]["Env"] or ()
+        values = {entry.partition("=")[0]: "" for entry in of_container}
+        values.update(entry.partition("=")[::2] for entry in of_image)
+        return [f"{name}={value}" for name, value in values.items()]
 
     def _added_bytes(self, name: str) -> int:
         added_bytes = max(0, int(self._describe(name)["Size"] - self._describe(self._image)["Size"]))

@@ -212,6 +212,13 @@ def test_the_cache_drops_what_was_least_recently_used(settings, engine):
     assert [trial.reward for trial in report.trials] == [1, 0] * 3 and not [*settings.home.glob("cache/*.json")]
 
 
+def test_small_files_count_for_the_cache_with_the_blocks_that_they_fill(settings):
+    log = write_log((["seq 300 | split -l 1\n"], None))
+    # The files hold 1 KB in all, and fill 1.2 MB.
+    api.reproduce(log, task=write_task(), settings=replace(settings, cache_bytes=1_000_000))
+    assert not [*settings.home.glob("cache/*.json")]
+
+
 def test_an_image_near_the_layer_limit_gets_no_further_layer(settings, monkeypatch):
     monkeypatch.setattr("sandboxes.docker.disk._MAX_LAYERS", 1)
     report = api.recover([write_log((["touch a\n"], None))], [ORACLE], task=write_task("ls a done"), settings=settings)

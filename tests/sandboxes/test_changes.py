@@ -13,6 +13,7 @@ from sandboxes import SandboxSpec
 from sandboxes.changes import walker
 from sandboxes.changes.files import Files
 from sandboxes.changes.layers import write_layer
+from sandboxes.changes.repairs import Repairs, repair
 from sandboxes.changes.tracker import Change, ChangeTracker
 from sandboxes.names import storable, unstorable
 
@@ -136,6 +137,21 @@ def test_asking_what_was_lately_written_hides_nothing_from_the_next_look(sandbox
     sandbox.control.run("mkdir /app/d; touch /app/d/new /etc/issue")
     assert tracker.lately_written().keys() == {"/app/d/new", "/etc/issue"}
     assert quickly(tracker).keys() == {"/app/d", "/app/d/new"}
+
+
+def test_repaired_files_that_swap_places_with_their_directories_have_changed(sandbox):
+    # An overlay renames only its newest directories in place. These stand for an image's on a driver that renames all.
+    sandbox.control.run("mkdir /app/x /app/y; ln -s 1 /app/x/link; ln -s 2 /app/y/link")
+    sandbox.first_listings |= Files(sandbox).listings(["/app", "/app/x", "/app/y"])
+    assert repair(sandbox, Repairs(times_ns={"/app/x/link": 5, "/app/y/link": 5}))
+    sandbox.disk.untouched_until += 0.002
+    tracker = ChangeTracker(sandbox)
+    assert tracker.scan() == {} and "/app/x/link" not in tracker.touched
+    sandbox.control.run("(cd /app; mv x swap; mv y x; mv swap y)")
+    assert {path: change.after.digest for path, change in tracker.scan().items()} == {
+        "/app/x/link": "2",
+        "/app/y/link": "1",
+    }
 
 
 def test_no_two_file_names_become_one():

@@ -14,6 +14,7 @@ from replay.reproduce.snapshots import make_checkpoints
 from replay.reproduce.tracing.effects import EffectTracer
 from replay.tasks.environment import OFFLINE, start_task
 from replay.tasks.task import load_task
+from sandboxes import BASE_IMAGE, SandboxSpec
 from sandboxes.changes.log import ChangeLog
 from sandboxes.changes.repairs import Repairs, plan_repairs
 from sandboxes.changes.tracker import Change, ChangeTracker
@@ -75,6 +76,25 @@ def test_only_a_commit_needs_all_times_repaired():
     assert plan_repairs(states, details, is_commit=True).times_ns.keys() == states.keys() - {"/e/whole"}
 
 
+def test_a_time_that_the_engine_cannot_unpack_is_repaired():
+    times_ns = {"/early": -1, "/epoch": 0, "/late": 1 << 63}
+    states = dict.fromkeys(times_ns, FileState("file", "644", "0:0"))
+    details = {path: FileDetails(time_ns, inode) for inode, (path, time_ns) in enumerate(times_ns.items())}
+    assert plan_repairs(states, details, is_commit=False).times_ns == {"/early": -1, "/late": 1 << 63}
+
+
+def test_a_commit_stores_no_value_that_only_the_container_was_given(engine):
+    given = {"TOKEN": "secret-one", "PATH": "/secret-two:/usr/bin"}
+    with engine.start(SandboxSpec(BASE_IMAGE, env=given)) as sandbox:
+        image = sandbox.disk.snapshot().name
+    stored = engine.api.inspect_image(image)["Config"]
+    with engine.start(SandboxSpec(image, env=given)) as copy:
+        assert copy.env == sandbox.env
+    engine.await_removals()
+    engine.images.remove(image)
+    assert "secret-" not in str(stored)
+
+
 def test_each_loss_is_noticed(engine):
     losses = {
         "python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind(\"s\")'": ("/app/s is a socket", "rm s"),
@@ -113,7 +133,7 @@ def test_an_entrypoint_hides_no_other_reason(engine):
 def test_times_and_links_are_kept(engine, either_way):
     listing = r"find /app /srv /etc/issue -printf '%p %y %T@\n' | sort"
     mess = "mkdir d; touch d/a; sleep 0.02; echo b > d/b; ln d/b twin; ln -s d link"
-    only_times = "touch /srv/gone /etc/issue; rm /srv/gone"
+    only_times = "touch /srv/gone /etc/issue; rm /srv/gone; touch -d 1960-01-01 d/old; touch -d 2300-01-01 far"
     failure = failure_of(mess, only_times, f"listed=$({listing})")
     task = load_task(write_task())
     wreckage = make_wreckage(engine, task, failure, OFFLINE, keep=True)
