@@ -27,7 +27,7 @@ DEFAULT_MAX_BYTES = 10 * 10**9
 _FORMAT = 6
 # The engine keeps about this much for an image, however little it adds.
 _LEAST_BYTES = 100_000
-# The engine adds up the lengths of files. On its disk, each file and directory takes up to a block more than that.
+# Most engines only add up the lengths of files, though even the smallest file or directory fills a block.
 _BLOCK_BYTES = 4096
 
 
@@ -192,7 +192,7 @@ class WreckageCache:
 
 
 def _bytes_on_disk(snapshot: Snapshot) -> int:
-    return max(_LEAST_BYTES, snapshot.size_bytes + _BLOCK_BYTES * len(snapshot.written))
+    return max(_LEAST_BYTES, snapshot.size_bytes, _BLOCK_BYTES * len(snapshot.written))
 
 
 def _contradicts(fresh: Wreckage, cached: Wreckage) -> bool:

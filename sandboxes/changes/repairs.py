@@ -4,12 +4,14 @@
 soon as one name is written to. And the engine unpacks a file from before 1970 or after 2262 with the time 0.
 """
 
+import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from posixpath import dirname
 
+from sandboxes.control import script
 from sandboxes.file_details import NS_PER_SEC, FileDetails, as_seconds
 from sandboxes.file_state import FileState
 from sandboxes.protocols import Sandbox
@@ -66,6 +68,13 @@ def _by_time(times_ns: Mapping[str, int]) -> list[str]:
     return words
 
 
+def _set_times_at_once(sandbox: Sandbox, times_ns: Iterable[tuple[str, int]]) -> bool:
+    """Use one process of Perl, where `touch` takes one for each time. Returns False if that did not work."""
+    words = (str(word) for path, time_ns in times_ns for word in (*divmod(time_ns, NS_PER_SEC), path))
+    perl = f'exec -c perl -e {shlex.quote(script("changes/times.pl"))} "$HOSTTYPE"'
+    return bool(sandbox.control.run(f"printf '%s\\0' {shlex.join(words)} | {perl}"))
+
+
 def repair(sandbox: Sandbox, repairs: Repairs) -> bool:
     """Make the repairs in a new container. Returns False if its tools could not."""
     if not (repairs.links or repairs.times_ns):
@@ -75,7 +84,10 @@ def repair(sandbox: Sandbox, repairs: Repairs) -> bool:
     # On fuse-overlayfs the first touch of a path in the image stamps its directory, so those get a second turn.
     parents = set(map(dirname, repairs.times_ns))
     again = {path: time_ns for path, time_ns in repairs.times_ns.items() if path in parents}
-    finished = sandbox.control.call("set_times", f"{SCRATCH}/clock", *_by_time(repairs.times_ns), *_by_time(again))
+    left_to_touch = []
+    if not _set_times_at_once(sandbox, chain(repairs.times_ns.items(), again.items())):
+        left_to_touch = _by_time(repairs.times_ns) + _by_time(again)
+    finished = sandbox.control.call("set_times", f"{SCRATCH}/clock", *left_to_touch)
     if not finished:
         return False
     # The repairs gave these files new change times. Without this, each scan would read them all.

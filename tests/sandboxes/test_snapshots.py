@@ -16,7 +16,7 @@ from replay.tasks.environment import OFFLINE, start_task
 from replay.tasks.task import load_task
 from sandboxes import BASE_IMAGE, SandboxSpec
 from sandboxes.changes.log import ChangeLog
-from sandboxes.changes.repairs import Repairs, plan_repairs
+from sandboxes.changes.repairs import Repairs, plan_repairs, repair
 from sandboxes.changes.tracker import Change, ChangeTracker
 from sandboxes.file_details import NS_PER_SEC, FileDetails, as_seconds, parse_details
 from sandboxes.file_state import FileState
@@ -81,6 +81,15 @@ def test_a_time_that_the_engine_cannot_unpack_is_repaired():
     states = dict.fromkeys(times_ns, FileState("file", "644", "0:0"))
     details = {path: FileDetails(time_ns, inode) for inode, (path, time_ns) in enumerate(times_ns.items())}
     assert plan_repairs(states, details, is_commit=False).times_ns == {"/early": -1, "/late": 1 << 63}
+
+
+@pytest.mark.parametrize("missing", ["perl", "touch"])
+def test_either_perl_or_touch_sets_the_times(sandbox, missing):
+    sandbox.control.run(f"rm /usr/bin/{missing}; mkdir /app/d; : > '/app/d/a b'; ln -s nowhere /app/link")
+    times_ns = {"/app/d": 1798278938452115533, "/app/d/a b": -1_500_000_000, "/app/link": 7}
+    assert repair(sandbox, Repairs(times_ns=times_ns))
+    assert ChangeTracker(sandbox).files.times_ns(times_ns) == times_ns
+    assert not repair(sandbox, Repairs(times_ns={"/app/missing/file": 1}))
 
 
 def test_a_commit_stores_no_value_that_only_the_container_was_given(engine):
