@@ -14,8 +14,9 @@ from replay.reproduce.snapshots import make_checkpoints
 from replay.reproduce.tracing.effects import EffectTracer
 from replay.tasks.environment import OFFLINE, start_task
 from replay.tasks.task import load_task
+from sandboxes import BASE_IMAGE, SandboxSpec
 from sandboxes.changes.log import ChangeLog
-from sandboxes.changes.repairs import Repairs, plan_repairs
+from sandboxes.changes.repairs import Repairs, plan_repairs, repair
 from sandboxes.changes.tracker import Change, ChangeTracker
 from sandboxes.file_details import NS_PER_SEC, FileDetails, as_seconds, parse_details
 from sandboxes.file_state import FileState
@@ -75,6 +76,34 @@ def test_only_a_commit_needs_all_times_repaired():
     assert plan_repairs(states, details, is_commit=True).times_ns.keys() == states.keys() - {"/e/whole"}
 
 
+def test_a_time_that_the_engine_cannot_unpack_is_repaired():
+    times_ns = {"/early": -1, "/epoch": 0, "/late": 1 << 63}
+    states = dict.fromkeys(times_ns, FileState("file", "644", "0:0"))
+    details = {path: FileDetails(time_ns, inode) for inode, (path, time_ns) in enumerate(times_ns.items())}
+    assert plan_repairs(states, details, is_commit=False).times_ns == {"/early": -1, "/late": 1 << 63}
+
+
+@pytest.mark.parametrize("missing", ["perl", "touch"])
+def test_either_perl_or_touch_sets_the_times(sandbox, missing):
+    sandbox.control.run(f"rm /usr/bin/{missing}; mkdir /app/d; : > '/app/d/a b'; ln -s nowhere /app/link")
+    times_ns = {"/app/d": 1798278938452115533, "/app/d/a b": -1_500_000_000, "/app/link": 7}
+    assert repair(sandbox, Repairs(times_ns=times_ns))
+    assert ChangeTracker(sandbox).files.times_ns(times_ns) == times_ns
+    assert not repair(sandbox, Repairs(times_ns={"/app/missing/file": 1}))
+
+
+def test_a_commit_stores_no_value_that_only_the_container_was_given(engine):
+    given = {"TOKEN": "secret-one", "PATH": "/secret-two:/usr/bin"}
+    with engine.start(SandboxSpec(BASE_IMAGE, env=given)) as sandbox:
+        image = sandbox.disk.snapshot().name
+    stored = engine.api.inspect_image(image)["Config"]
+    with engine.start(SandboxSpec(image, env=given)) as copy:
+        assert copy.env == sandbox.env
+    engine.await_removals()
+    engine.images.remove(image)
+    assert "secret-" not in str(stored)
+
+
 def test_each_loss_is_noticed(engine):
     losses = {
         "python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind(\"s\")'": ("/app/s is a socket", "rm s"),
@@ -113,7 +142,7 @@ def test_an_entrypoint_hides_no_other_reason(engine):
 def test_times_and_links_are_kept(engine, either_way):
     listing = r"find /app /srv /etc/issue -printf '%p %y %T@\n' | sort"
     mess = "mkdir d; touch d/a; sleep 0.02; echo b > d/b; ln d/b twin; ln -s d link"
-    only_times = "touch /srv/gone /etc/issue; rm /srv/gone"
+    only_times = "touch /srv/gone /etc/issue; rm /srv/gone; touch -d 1960-01-01 d/old; touch -d 2300-01-01 far"
     failure = failure_of(mess, only_times, f"listed=$({listing})")
     task = load_task(write_task())
     wreckage = make_wreckage(engine, task, failure, OFFLINE, keep=True)
