@@ -1,6 +1,5 @@
 """How time and memory grow with the actions, the files and the trials."""
 
-import os
 import random
 import subprocess
 import sys
@@ -30,15 +29,18 @@ from replay.trials import jobs, result
 jobs.run_trial = lambda *_: result.TrialResult(status="scored", reward=1)
 main()
 """
+# Linux counts the peak of the process that starts a program as the program's own. So a small one must start it.
+_PRINTING_THE_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def _seconds_and_peak_mb(command: Sequence[object]) -> tuple[float, float]:
     began = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {command}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    peak_kb = subprocess.check_output([sys.executable, "-Sc", _PRINTING_THE_PEAK, *map(str, command)])
+    return time.perf_counter() - began, int(peak_kb) / 1024
 
 
 def _tenfold(name: str, usual: Sequence[object], large: Sequence[object]) -> Iterator[Figure]:

@@ -194,7 +194,7 @@ set_times() {
 # kernel_state SCRATCH: a name and a description for each thing that is neither a process nor in the container's layer.
 kernel_state() {
     local path line kind id paths=()
-    for path in /dev /dev/{*,.[!.]*,..?*} /dev/mqueue/{*,.[!.]*}; do
+    for path in / /dev /dev/{*,.[!.]*,..?*} /dev/mqueue/{*,.[!.]*}; do
         [[ $path != "$1" && (-e $path || -L $path) ]] && paths+=("$path")
     done
     while IFS='|' read -r path line; do

@@ -104,6 +104,7 @@ sub visit {
         forget_below($path) if $letter ne 'D';
         if ($letter eq 'd') { $unlisted{$path} = 1 } else { delete $unlisted{$path} }
         # A write through one name of a file brings no notice of its other names.
+        $must_walk = 1 if delete $has_links{$path};
         $must_walk = $has_links{$path} = 1 if $letter eq 'f' && $links > 1;
     }
     list($path) if $letter eq 'D' && ($is_deep || !$rows_in{$path});

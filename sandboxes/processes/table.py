@@ -82,11 +82,11 @@ class ProcessTable:
         return first.quiet and second.quiet and first.fingerprint == second.fingerprint
 
     def only_servers_work(self) -> bool:
-        """Say whether each process of the run is blocked, listens on a socket, or is the child of one that listens.
+        """Say whether each process is blocked, listens on a socket, or is the child of one that listens.
 
-        Anything else, such as a `sleep`, gets on with its work as time passes.
+        Anything else, such as a `sleep`, gets on with its work as time passes. The entrypoint's processes count too.
         """
-        processes = self.started()
+        processes = {pid: each for pid, each in self.alive().items() if not self._sleeps_forever([each])}
         self._reveal_hidden(processes)
         servers = self._sockets(sorted(processes)).listening
         restless = {Wait.WORKING, Wait.HIDDEN, *_POLLING}

@@ -104,6 +104,9 @@ def test_a_lost_notice_leads_to_a_walk(sandbox, notices):
         sandbox.control.run(f"{loss}; echo >> /app/{written}")
         assert quickly(tracker)["/app/d/kept"].after.size == number + 1, loss
 
+    sandbox.control.run("echo >> /app/twin; : > /app/other; mv /app/other /app/twin")
+    assert quickly(tracker)["/app/d/kept"].after.size == 6
+
     # The kernel gives no notice of this, so only a scan is sure to find it.
     sandbox.control.run("ln /app/mapped /app/d/brief; echo >> /app/d/brief; rm /app/d/brief")
     assert tracker.scan()["/app/mapped"].after.size == 3

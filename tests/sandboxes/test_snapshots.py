@@ -111,6 +111,7 @@ def test_each_loss_is_noticed(engine):
         f"mkdir d; {SET_ATTRIBUTE} d system.posix_acl_default {ACL}": ("/app/d has an ACL", "rmdir d"),
         "mkfifo p": ("/app/p is a named pipe", "rm p"),
         "chmod 600 /dev/zero": ("the change to /dev/zero is in no snapshot", "chmod 666 /dev/zero"),
+        "chmod 700 /": ("the change to / is in no snapshot", "chmod 755 /"),
         "rm /dev/full": ("the change to /dev/full", "mknod -m 666 /dev/full c 1 7"),
         "touch /dev/mqueue/q": ("the change to /dev/mqueue/q", "rm /dev/mqueue/q"),
         "ipcmk -S 1": ("the System V object sem 0", "ipcrm -a"),

@@ -7,6 +7,8 @@ import pytest
 from builders import ORACLE, write_task
 
 from replay import api
+from replay.tasks.environment import OFFLINE, start_task
+from replay.tasks.task import load_task
 from replay.trials import ahead
 from replay.trials.stage import Stage
 
@@ -48,6 +50,12 @@ def test_a_further_trial_on_a_server_is_started_ahead(recover):
 @pytest.mark.parametrize("meanwhile", ["touch /app/log", "pkill python3; while pgrep -r S,R python3; do :; done"])
 def test_wreckage_that_changed_while_it_waited_is_replayed_again(recover, meanwhile):
     assert recover(SERVER, "curl -s localhost:8000 && [ ! -e log ]", meanwhile) == ([1, 1], [False, True, True])
+
+
+def test_a_timer_that_the_entrypoint_set_cannot_wait_either(engine):
+    entrypoint = """ENTRYPOINT ["bash", "-c", "(sleep 999; rm -r /app) & exec $@", "-"]"""
+    with start_task(engine, load_task(write_task(dockerfile=f"FROM replay-base\n{entrypoint}\n")), OFFLINE) as sandbox:
+        assert not sandbox.processes.only_servers_work()
 
 
 @pytest.mark.slow
