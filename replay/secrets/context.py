@@ -47,7 +47,7 @@ _IDENTIFIER = re.compile(
 )
 _STAND_INS = {"password", "secret", "changeme", "required", "optional", "example", "string", "postgres", "unused"}
 
-_NAME_OF_NO_SECRET = re.compile("_(ID|NAME|FILE|PATH|URL|SHA|HASH)$")
+_NAME_OF_NO_SECRET = re.compile("_(ID|NAME|FILE|PATH|URL|SHA|HASH|FINGERPRINT)$")
 _SHORT_WORD = re.compile("[a-z]{1,10}")
 _QUANTITY = re.compile(r"[\d.]{1,12}\w{0,2}")
 _CHANGE_OF_CHARACTER_CLASS = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[A-Z][a-z]|[0-9])|[0-9](?=[A-Za-z])")

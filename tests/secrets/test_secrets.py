@@ -70,6 +70,7 @@ def test_a_secret_becomes_its_placeholder_and_stays_that(form, secret):
         "max_tokens=4096 secret_key=settings.SECRET_KEY, token: Optional[str], password: str, token=next_token2",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 in task-management-system-with-a-long-name-2",
         "secret = b64decode(raw); SORT_KEY=created_at PRIMARY_KEY=customer; next_token = i+offset; token = user?.token",
+        "KEY_FINGERPRINT=3F9A1C7E5B2D8046A1E97C3B5D20F8461A7C9E3B",
         'eos_token="<|endoftext|>"; label = {"password": "Enter a password"}; TOKEN_LIMIT=100000; mysql -P33060 -p',
         "grep -- '-----BEGIN PRIVATE" + " KEY-----' AbstractSingletonProxyFactory.java",
         "look for PASSWORD= entries",
