@@ -1,10 +1,22 @@
 """Timing, and the table's rows."""
 
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
+
+# Linux counts the peak of the process that starts a program as the program's own. So a small one must start it.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[2:], stderr=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+with open(sys.argv[1], "w") as file:
+    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=file)
+"""
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,23 @@ def medians(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
 
 def process_sec(command: Sequence[object]) -> float:
     return timed(lambda: subprocess.run([*map(str, command)], check=True, capture_output=True))
+
+
+class Metered(NamedTuple):
+    printed: bytes
+    seconds: float
+    cpu_sec: float
+    """This includes the time of the process's workers."""
+    peak_mb: float
+    """This is the memory of the largest process."""
+
+
+def metered(command: Sequence[object]) -> Metered:
+    with tempfile.NamedTemporaryFile("r") as usage:
+        began = time.perf_counter()
+        printed = subprocess.check_output([sys.executable, "-Sc", _METER, usage.name, *map(str, command)])
+        seconds = time.perf_counter() - began
+        return Metered(printed, seconds, *map(float, usage.read().split()))
 
 
 def docker_run_sec(image: str, script: str) -> float:

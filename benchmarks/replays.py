@@ -39,7 +39,9 @@ def _replay_sec(engine: DockerEngine, folder: Path, log: Path) -> float:
 def _exec_sec(engine: DockerEngine, folder: Path) -> float:
     with start_task(engine, load_task(folder), OFFLINE) as sandbox:
         command = ["docker", "exec", sandbox.facts.name, "bash", "-c", trivial(1)[0]]
-        return medians(lambda: process_sec(command), rounds=5)[0]
+        (seconds,) = medians(lambda: process_sec(command), rounds=5)
+    engine.await_removals()
+    return seconds
 
 
 def _fifty(name: str, engine: DockerEngine, task: Path, log: Path, at_most: float) -> Figure:

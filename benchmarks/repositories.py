@@ -99,5 +99,5 @@ def real_repository(_: DockerEngine) -> Iterator[Figure]:
             "100 actions on a real repository (only root can measure both users)", *medians(as_oneself, rounds=1), 0
         )
         return
-    seconds = medians(partial(first_replay_sec, **as_nobody(Path.cwd())), as_oneself, rounds=1)
+    seconds = medians(partial(first_replay_sec, **as_nobody(Path.cwd())), as_oneself, rounds=3)
     yield Figure("100 actions on a real repository, not root beside root", *seconds, at_most=1.3)

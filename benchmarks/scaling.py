@@ -1,7 +1,6 @@
 """How time and memory grow with the actions, the files and the trials."""
 
 import random
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ import sqlalchemy as sa
 from builders import REPLAY, write_task
 
 from benchmarks.failures import in_new_shells, installing, recorded, trivial
-from benchmarks.measuring import Figure, medians
+from benchmarks.measuring import Figure, medians, metered
 from replay import api
 from replay.store import Store
 from replay.store.database import open_database
@@ -29,25 +28,12 @@ from replay.trials import jobs, result
 jobs.run_trial = lambda *_: result.TrialResult(status="scored", reward=1)
 main()
 """
-# Linux counts the peak of the process that starts a program as the program's own. So a small one must start it.
-_PRINTING_THE_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def _seconds_and_peak_mb(command: Sequence[object]) -> tuple[float, float]:
-    began = time.perf_counter()
-    peak_kb = subprocess.check_output([sys.executable, "-Sc", _PRINTING_THE_PEAK, *map(str, command)])
-    return time.perf_counter() - began, int(peak_kb) / 1024
 
 
 def _tenfold(name: str, usual: Sequence[object], large: Sequence[object]) -> Iterator[Figure]:
-    usual_sec, usual_mb = _seconds_and_peak_mb(usual)
-    large_sec, large_mb = _seconds_and_peak_mb(large)
-    yield Figure(f"{name}, beside a tenth of that", large_sec, usual_sec, at_most=10)
-    yield Figure("Its peak memory", large_mb, usual_mb, "MB", at_most=10)
+    tenth, whole = metered(usual), metered(large)
+    yield Figure(f"{name}, beside a tenth of that", whole.seconds, tenth.seconds, at_most=10)
+    yield Figure("Its peak memory", whole.peak_mb, tenth.peak_mb, "MB", at_most=10)
 
 
 def _first_replay(engine: DockerEngine, commands: Sequence[str], name: str) -> list[object]:
@@ -127,9 +113,9 @@ def rank_growth(_: DockerEngine) -> Iterator[Figure]:
     peaks_mb = []
 
     def rank_sec(home: Path) -> float:
-        seconds, peak_mb = _seconds_and_peak_mb([*REPLAY, "rank", "--json", "--home", home])
-        peaks_mb.append(peak_mb)
-        return seconds
+        ranking = metered([*REPLAY, "rank", "--json", "--home", home])
+        peaks_mb.append(ranking.peak_mb)
+        return ranking.seconds
 
     for count in (100_000, 10_000):
         _fill(Path(str(count)), count)

@@ -1,18 +1,15 @@
 """`replay scan` on a thousand scripted logs of 1 MB each."""
 
 import json
-import os
 import random
-import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from builders import REPLAY
 from logs import claude, codex, codex_output, lines, sh
 
-from benchmarks.measuring import Figure
+from benchmarks.measuring import Figure, Metered, metered
 from sandboxes.docker.engine import DockerEngine
 
 _LOGS = 1000
@@ -20,13 +17,6 @@ _FEW_LOGS = 50
 _LOG_BYTES = 1_000_000
 _ALLOWED_SEC = 60
 _WORDS = ("self", "value", "result", "return", "config", "path", "total", "error", "None", "if", "=", "(", ")", "→")
-
-
-class _Scan(NamedTuple):
-    report: dict[str, Any]
-    seconds: float
-    cpu_sec: float
-    peak_mb: float
 
 
 def _code(chance: random.Random, count: int) -> list[str]:
@@ -82,27 +72,22 @@ def _write_logs() -> None:
         (folder / f"{number}.jsonl").write_text(kinds[number % len(kinds)].replace("NUMBER", str(number)))
 
 
-def _scan(folder: str, home: str) -> _Scan:
-    began = time.perf_counter()
-    with Path("report.json").open("w") as report:
-        process = subprocess.Popen([*REPLAY, "scan", folder, "--home", home, "--json"], stdout=report)
-        # The usage takes in the workers, and its memory is that of the largest process.
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
-    cpu_sec = usage.ru_utime + usage.ru_stime
-    return _Scan(json.loads(Path("report.json").read_text()), seconds, cpu_sec, usage.ru_maxrss / 1024)
+def _scan(folder: str, home: str) -> Metered:
+    return metered([*REPLAY, "scan", folder, "--home", home, "--json"])
 
 
 def scan_logs(_: DockerEngine) -> Iterator[Figure]:
     _write_logs()
     few = _scan("logs/few", "few-home")
     first = _scan("logs", "home")
-    with_signs = sum(bool(run["signs"]) for run in first.report["runs"])
-    assert (len(first.report["runs"]), with_signs) == (_LOGS, len(range(0, _LOGS, 3)))
+    runs = json.loads(first.printed)["runs"]
+    with_signs = sum(bool(run["signs"]) for run in runs)
+    assert (len(runs), with_signs) == (_LOGS, len(range(0, _LOGS, 3)))
     with Path("logs/few/0.jsonl").open("a") as log:
         log.write("{}\n")
     second = _scan("logs", "home")
-    assert (second.report["read"], second.report["runs"]) == (1, first.report["runs"])
+    again = json.loads(second.printed)
+    assert (again["read"], again["runs"]) == (1, runs)
 
     yield Figure(f"Scan {_LOGS:,} logs of 1 MB, beside a minute", first.seconds, _ALLOWED_SEC, at_most=1)
     yield Figure("Its processor time, beside a minute on two cores", first.cpu_sec, 2 * _ALLOWED_SEC, at_most=1)

@@ -15,7 +15,7 @@ from typing import ClassVar
 
 from builders import NOP, REPLAY, write_task
 
-from benchmarks.failures import in_new_shells, recorded, trivial
+from benchmarks.failures import in_new_shells, installing, recorded, trivial
 from benchmarks.measuring import Figure, medians, timed
 from replay import api, bundled
 from replay.importers import read_log
@@ -55,14 +55,15 @@ def start_from_wreckage(engine: DockerEngine) -> Iterator[Figure]:
         engine.await_removals()
         return seconds
 
-    for count in (5, 500):
-        task, failure = load_task(folder), read_log(recorded(folder, trivial(count)))
+    failures = {"5 actions": trivial(5), "500 actions": trivial(500), "5,000 files": [installing(5000)]}
+    for size, commands in failures.items():
+        task, failure = load_task(folder), read_log(recorded(folder, commands))
         spec = TrialSpec(task, NOP, recovery=Recovery("f", failure, cache.get(task, failure)[0]))
         clean_spec = TrialSpec(task, NOP)
         ours, clean, plain = medians(
             partial(start_sec, spec), partial(start_sec, clean_spec), _plain_start_sec, rounds=7
         )
-        name = f"A start from the wreckage of {count} actions"
+        name = f"A start from the wreckage of {size}"
         yield Figure(f"{name}, beside a plain container", ours, plain, at_most=1.2)
         yield Figure(f"{name}, beside a clean trial's start", ours, clean, at_most=1.2)
 
