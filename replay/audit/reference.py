@@ -9,12 +9,9 @@ from replay.audit.observing import Loss, LossWatcher, Observed
 from replay.core.rewards import succeeded
 from replay.grading.references import solved_run
 from replay.grading.verifier import Verifier
-from replay.tasks.environment import run_solution
-from sandboxes import Engine, Sandbox
+from sandboxes import Engine
 from sandboxes.changes.log import ChangeLog
 from sandboxes.changes.tracker import ChangeTracker
-
-_SOLUTION_SEC = 600
 
 
 class Reference:
@@ -32,7 +29,7 @@ class Reference:
             log = ChangeLog(ChangeTracker(sandbox))
             watcher = LossWatcher(sandbox, log, named=named_paths(self._verifier.task.instruction))
             log.note(None)
-            self._solve(sandbox)
+            self._verifier.solve(sandbox)
             log.note(1)
             watcher.finish()
             return watcher.observed
@@ -59,7 +56,7 @@ class Reference:
         with self._verifier.untouched(self._engine) as sandbox:
             # A solution may stop where its own `rm` finds nothing, so the files are not deleted.
             sandbox.control.run("".join(f": >{shlex.quote(path)}\n" for path in paths))
-            self._solve(sandbox)
+            self._verifier.solve(sandbox)
             reward = self._verifier.run(sandbox).reward
         if reward is None:
             return None
@@ -69,7 +66,3 @@ class Reference:
         if control and succeeded(control.reward):
             return True
         return None
-
-    def _solve(self, sandbox: Sandbox) -> None:
-        task = self._verifier.task
-        run_solution(sandbox, task, task.config.agent.timeout_sec or _SOLUTION_SEC)

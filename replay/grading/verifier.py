@@ -98,8 +98,12 @@ class Verifier:
         with start_task(engine, self.task, self.network) as sandbox:
             put_in_place(sandbox, self.persons_work)
             if solved:
-                run_solution(sandbox, self.task, self.task.config.agent.timeout_sec or _SOLUTION_TIMEOUT_SEC)
+                self.solve(sandbox)
             yield sandbox
+
+    def solve(self, sandbox: Sandbox) -> None:
+        """Run the reference solution, with the time that an agent has."""
+        run_solution(sandbox, self.task, self.task.config.agent.timeout_sec or _SOLUTION_TIMEOUT_SEC)
 
     def run_untouched(
         self, engine: Engine, files: Mapping[str, Upload] | None = None, *, solved: bool = False
