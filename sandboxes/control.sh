@@ -179,6 +179,7 @@ relink() {
 }
 
 # set_times CLOCK_FILE @TIME PATH... @TIME PATH...: if all went well, prints the time by the clock for files.
+# It waits for that clock's next tick, so that each of these changes is older than the time printed.
 set_times() {
     local word batch=()
     for word in "${@:2}" @; do
@@ -188,7 +189,9 @@ set_times() {
         fi
         batch+=("$word")
     done
-    : >"$1" && find "$1" -printf '%C@\0'
+    echo >"$1.earlier" || return
+    while echo >"$1" && [[ ! $1 -nt $1.earlier ]]; do :; done
+    find "$1" -printf '%C@\0'
 }
 
 # kernel_state SCRATCH: a name and a description for each thing that is neither a process nor in the container's layer.
