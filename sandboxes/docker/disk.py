@@ -67,7 +67,7 @@ class DockerDisk:
         A commit stores each variable of the container that it is not given. Every start sets the values again.
         """
         of_image = self._describe(self._image)["Config"].get("Env") or ()
-        of_container = self._connection.api.inspect_container(self._container)["Config"]["Env"] or ()
+        of_container = self._connection.patient_api.inspect_container(self._container)["Config"]["Env"] or ()
         values = {entry.partition("=")[0]: "" for entry in of_container}
         values.update(entry.partition("=")[::2] for entry in of_image)
         return [f"{name}={value}" for name, value in values.items()]

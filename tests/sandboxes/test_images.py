@@ -5,6 +5,7 @@ from pathlib import Path
 
 import docker
 import pytest
+import requests
 from builders import NOP, ORACLE, solve_once, write_task
 
 from replay import api
@@ -83,9 +84,12 @@ def test_a_build_has_a_time_limit(settings):
 
 
 def test_a_commit_may_outlast_the_client_timeout(sandbox, monkeypatch):
-    monkeypatch.setattr(sandbox.engine.api, "timeout", 0.001)
-    name = sandbox.disk.snapshot().name
-    monkeypatch.undo()
+    def time_out(*_, **__):
+        raise requests.ReadTimeout
+
+    with monkeypatch.context() as busy_engine:
+        busy_engine.setattr(sandbox.engine.api, "request", time_out)
+        name = sandbox.disk.snapshot().name
     assert sandbox.engine.images.remove(name)
 
 
