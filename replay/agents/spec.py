@@ -15,6 +15,8 @@ Context = Literal["full", "summary", "pruned", "none"]
 """What a recovery agent learns of the failed run."""
 ApiName = Literal["chat", "responses", "anthropic"]
 ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+STEERING_OPTIONS = ("reasoning_effort", "temperature", "max_reply_tokens")
+"""These fields of a model change how it answers. A program gets them as settings, or in each of its calls."""
 
 
 @dataclass(frozen=True)

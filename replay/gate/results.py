@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from replay.gate.comparison import Judgement, Result, Verdict
 
+ModelOptions = dict[str, str | int | float]
+"""The options that steer a model, by their names. Those that are not set are left out."""
+
 
 class GatedFailure(BaseModel):
     failure: str
@@ -36,6 +39,7 @@ class GateReport(Judgement):
     rollback: str
     attempts: int
     agent_digest: str | None = None
+    model_options: ModelOptions | None = None
     failures: list[GatedFailure]
     regressed: list[str] = []
     """The failures whose rate dropped, if the verdict is `regressed`."""

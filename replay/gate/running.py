@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from replay.agents.kinds.known import agent_for
-from replay.agents.spec import AgentSpec
+from replay.agents.spec import STEERING_OPTIONS, AgentSpec, Model
 from replay.errors import BadInput
 from replay.gate.comparison import GateLimits
 from replay.gate.reporting import gated_failures, make_report, notes_on, results_of
-from replay.gate.results import GateReport, Night
+from replay.gate.results import GateReport, ModelOptions, Night
 from replay.gate.suite import BASELINE, Baseline, Entry, Setup, Suite, read_baseline, write_model
 from replay.gateway.carrying import carry_in, carry_out
 from replay.gateway.records import Records
@@ -63,9 +63,22 @@ def _attempts_and_modes(
     return attempts, Modes.of(context, rollback)
 
 
+def _model_options(model: Model) -> ModelOptions:
+    return {name: value for name in STEERING_OPTIONS if (value := getattr(model, name)) is not None}
+
+
+def _setup_of(agent: AgentSpec, modes: Modes, attempts: int) -> Setup:
+    setup = Setup(agent.name, modes.contexts[0], modes.rollbacks[0], attempts)
+    if program := agent_for(agent).setup:
+        return setup._replace(agent_digest=program.digest, model_options=_model_options(program.model))
+    if isinstance(agent.agent, Model):
+        return setup._replace(model_options=_model_options(agent.agent))
+    return setup
+
+
 def _check_can_update(path: Path, old: Baseline | None, setup: Setup, *, is_partial: bool) -> None:
     """Refuse before any trial is paid for."""
-    if is_partial and old and old.setup != setup:
+    if is_partial and old and (old.attempts != setup.attempts or not old.is_measured_like(setup)):
         raise BadInput(f"{path} was made with another agent, mode or number of attempts. Update it without --failure.")
     nearest_folder = next(each for each in path.absolute().parents if each.exists())
     if not os.access(nearest_folder, os.W_OK):
@@ -99,20 +112,15 @@ def _load(
     return failures, skipped
 
 
-def _write_baseline(report: GateReport, suite: Suite, old: Baseline | None, path: Path) -> None:
+def _write_baseline(report: GateReport, suite: Suite, setup: Setup, old: Baseline | None, path: Path) -> None:
     results = {}
     # A failure with no result keeps its old one, if that was measured in the same way.
-    measured = (report.agent, report.agent_digest, report.context, report.rollback)
-    if old and (old.agent, old.agent_digest, old.context, old.rollback) == measured:
+    if old and old.is_measured_like(setup):
         results.update(old.failures)
     results.update(results_of(report.failures))
     baseline = Baseline(
         created_at=datetime.now(UTC).replace(microsecond=0),
-        agent=report.agent,
-        context=report.context,
-        rollback=report.rollback,
-        attempts=report.attempts,
-        agent_digest=report.agent_digest,
+        **setup._asdict(),
         failures={entry.id: results[entry.id] for entry in suite.entries if entry.id in results},
     )
     write_model(path, baseline)
@@ -167,9 +175,7 @@ def gate(
     old = _read_usable_baseline(baseline_path)
     attempts, modes = _attempts_and_modes(old, attempts, context, rollback)
     check_agents([agent], attempts, settings, modes)
-    setup = Setup(agent.name, modes.contexts[0], modes.rollbacks[0], attempts)
-    if program_setup := agent_for(agent).setup:
-        setup = setup._replace(agent_digest=program_setup.digest)
+    setup = _setup_of(agent, modes, attempts)
     if update_baseline:
         _check_can_update(baseline_path, old, setup, is_partial=is_partial)
 
@@ -195,7 +201,7 @@ def gate(
         report = make_report(opened.folder, gated_failures(entries, failures, run, old), run.run, setup, old, limits)
         report.notes = list(notes_on(report, run, old, is_update=update_baseline))
         if update_baseline and report.has_enough_trials:
-            _write_baseline(report, opened, old, baseline_path)
+            _write_baseline(report, opened, setup, old, baseline_path)
             report.baseline_updated = True
             # The baseline's trials may have needed more than the failure did.
             for name, failure in failures.items():

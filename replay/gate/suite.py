@@ -17,6 +17,7 @@ from replay.core.textfiles import invalid, read_json, read_text, write_atomicall
 from replay.core.trajectory import Trajectory
 from replay.errors import BadInput
 from replay.gate.comparison import Result
+from replay.gate.results import ModelOptions
 from replay.gateway.records import Records
 from replay.importers import read_trajectory
 from replay.store.readings import has_same_actions, root_fields
@@ -58,6 +59,7 @@ class Setup(NamedTuple):
     rollback: str
     attempts: int
     agent_digest: str | None = None
+    model_options: ModelOptions | None = None
 
 
 class Baseline(BaseModel):
@@ -69,11 +71,22 @@ class Baseline(BaseModel):
     attempts: int = Field(gt=0)
     agent_digest: str | None = None
     """For a set-up of a program, the digest that tells it from others of the same name."""
+    model_options: ModelOptions | None = None
+    """The options that steer the agent's model. They are unknown in a file that lacks the key."""
     failures: dict[str, Result]
 
-    @property
-    def setup(self) -> Setup:
-        return Setup(self.agent, self.context, self.rollback, self.attempts, self.agent_digest)
+    def changed_options(self, now: ModelOptions | None) -> list[str]:
+        """Return the names of the model's options that are known to differ."""
+        then = self.model_options
+        if then is None or now is None:
+            return []
+        return sorted(name for name in then.keys() | now.keys() if then.get(name) != now.get(name))
+
+    def is_measured_like(self, setup: Setup) -> bool:
+        """Say whether a single trial is the same on both sides. The number of attempts may differ."""
+        is_same_agent = (self.agent, self.agent_digest) == (setup.agent, setup.agent_digest)
+        is_same_mode = (self.context, self.rollback) == (setup.context, setup.rollback)
+        return is_same_agent and is_same_mode and not self.changed_options(setup.model_options)
 
 
 def _read(path: Path, kind: type[Model]) -> Model:
@@ -94,8 +107,8 @@ def read_baseline(path: Path) -> Baseline | None:
 
 
 def write_model(path: Path, document: Index | Baseline) -> None:
-    # The baselines of other agents keep the text that they have always had.
-    left_out = set() if getattr(document, "agent_digest", None) else {"agent_digest"}
+    # A baseline has these keys only if its agent has such a thing.
+    left_out = {key for key in ("agent_digest", "model_options") if getattr(document, key, None) is None}
     try:
         write_atomically(path, document.model_dump_json(indent=2, exclude=left_out) + "\n")
     except OSError as error:

@@ -6,11 +6,10 @@ from the agents that each run has stored. A name that a set-up has once had stay
 
 from collections.abc import Sequence
 
+from replay.agents.spec import STEERING_OPTIONS
 from replay.core import ids
 from replay.store.run_options import StoredAgent, StoredOptions
 
-# A program gets these as settings of its own, or they are written into each of its calls.
-_STEERING_OPTIONS = ("reasoning_effort", "temperature", "max_reply_tokens")
 _DIGEST_CHARS = 8
 
 
@@ -57,7 +56,7 @@ def _name_and_digest(setup: StoredAgent) -> tuple[str, str]:
 
 def _steered_digest(setup: StoredAgent) -> str:
     facts = _facts(setup)
-    options = {name: facts[name] for name in _STEERING_OPTIONS if facts.get(name) is not None}
+    options = {name: facts[name] for name in STEERING_OPTIONS if facts.get(name) is not None}
     return ids.Key(facts["digest"], options).id[:_DIGEST_CHARS]
 
 

@@ -69,6 +69,25 @@ def test_a_committed_suite_gates_on_a_machine_with_an_empty_database(server, set
     assert junit.findall(".//error") and Path("other/suite/baseline.json").read_bytes() == before
 
 
+def test_another_effort_is_noted_and_never_mixed_into_a_baseline(server, settings):
+    first, _ = make_suite(settings, 2)
+    server.each_trial("touch done", name="good")
+    gate = ["gate", "suite", "--base-url", server.url, "--model", "good", "--attempts", 1]
+    replay_json(*gate, "--update-baseline")
+
+    harder = [*gate, "--reasoning-effort", "high", "--failure", first]
+    assert replay_json(*harder)["notes"] == ["The baseline has the reasoning_effort unset, and this run high."]
+    assert "without --failure" in replay_json(*harder, "--update-baseline", exit_code=2)["error"]
+
+    # A baseline that does not say how its model was steered can still be updated in part.
+    baseline = Path("suite/baseline.json")
+    stored = json.loads(baseline.read_text())
+    del stored["model_options"]
+    baseline.write_text(json.dumps(stored))
+    assert replay_json(*harder, "--update-baseline")["notes"] == []
+    assert len(json.loads(baseline.read_text())["failures"]) == 2
+
+
 def test_limits_tampering_and_pytest(server, settings):
     (failure,) = make_suite(settings, files={"tests/test_inner.py": "raise SystemExit"})
     named = replace(settings, run=api.RunOptions(name="night"))
