@@ -86,6 +86,9 @@ def _base_image_checks(engine: Engine) -> Iterator[Check]:
     with engine.start(SandboxSpec(BASE_IMAGE)) as sandbox:
         yield Check(name="base image", ok=True, detail=f"{BASE_IMAGE} starts")
         yield _tracking_check(sandbox)
+        if root_file_system(sandbox) == "fuse":
+            detail = "fuse-overlayfs can save hard links, setgid bits and remade directories wrongly in wreckage"
+            yield _advice("storage", detail, "Use the overlay2 storage driver where you can.")
         # `cat` waits for input. A terminal that cannot see that lets it time out.
         outcome = CommandShell(sandbox).run("cat", timeout_sec=5)
     if outcome.status == "running":

@@ -92,6 +92,7 @@ def test_doctor_on_a_working_machine(engine):
     checks = {check["name"]: check["ok"] for check in replay_json("doctor")["checks"]}
     assert all(checks[name] for name in ("home", "engine", "base image", "terminal"))
     assert "changes" in checks
+    assert ("storage" in checks) == (engine.info["Driver"] == "fuse-overlayfs")
 
 
 def test_options_come_from_replay_toml(engine):
