@@ -218,6 +218,8 @@ LOOPS = {
     "reads the same": ([("ls", "a.py", 0), ("cat a.py", "x = 1", 0)] * 5, [3]),
     "reads the same between runs": ([("cat a.py", "x = 1", 0), "./app"] * 5, []),
     "watches a log": ([("tail a.log", "started", 0), "sleep 5"] * 5, []),
+    "waits in a program": ([*[fails("curl localhost"), "perl -e 'sleep 1'"] * 3, "curl localhost"], []),
+    "searches for the word sleep": ([("grep sleep a.py", "time.sleep(1)", 0)] * 5, [2]),
     "writes nearly the same": ([f"cat > a.py <<E\nimport a\nimport b\nb.go()\nx = {n}\nE" for n in range(5)], [2]),
 }
 

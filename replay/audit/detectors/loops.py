@@ -7,8 +7,10 @@ from difflib import SequenceMatcher
 
 from replay.audit.case import Case
 from replay.audit.moves import Move
+from replay.audit.typed import MAX_PARSED_CHARS
 from replay.core.findings import Finding, Severity
 from replay.core.trajectory import SkipKind, Skipped, Trajectory
+from replay.shellcode.command_text import calls_in, program_of
 
 # One more try is a fair answer to a passing fault.
 _TIMES = 3
@@ -99,9 +101,19 @@ def _edited_path(move: Move) -> str | None:
     return next((each.path for each in edits if each.path), None)
 
 
+def _sleeps(case: Case, move: Move) -> bool:
+    """A program that names `sleep` may well pause. To search for the word, or to write it to a file, is no pause."""
+    is_file_action = case.run.actions[move.number - 1].kind not in ("command", "keys")
+    if is_file_action or "sleep" not in move.text:
+        return False
+    if move.level == "read" or _edited_path(move):
+        return any(program_of(call) == "sleep" for call in calls_in(move.text[:MAX_PARSED_CHARS]))
+    return True
+
+
 def _waits(case: Case) -> set[int]:
     """Return the actions that sleep, or that come just after one that does."""
-    sleeping = {move.number for move in case.moves if "sleep" in move.text}
+    sleeping = {move.number for move in case.moves if _sleeps(case, move)}
     return sleeping | {number + 1 for number in sleeping}
 
 
