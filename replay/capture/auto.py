@@ -10,6 +10,7 @@ from replay.capture.guesses import CommitFiles, Guess
 from replay.capture.manifests import Usage
 from replay.capture.places import guess_commit, guess_depth
 from replay.core.trajectory import Trajectory
+from replay.errors import BadInput
 from replay.shellcode.runners import RunnerCall
 from replay.tasks.repository import TaskMaker
 from replay.tasks.repository_files import Repository
@@ -47,9 +48,14 @@ def infer(maker: TaskMaker, log: Trajectory, first_action: int = 1) -> Inferred:
     test = choose_test(log, first_action, layout, files, has_fix=bool(given.fix_commit))
     if not given.check:
         _, hidden = maker.read_fix(choice.commit)
-        check = guess_check(test, layout, files, hidden)
+        if test is None:
+            raise BadInput(
+                "the run has no failing test command that can be run again, so there is no check to take. "
+                "Pass --check, a command that exits with 0 when the task is solved."
+            )
+        calls = calls_of_check(test, layout, files, hidden)
+        check = guess_check(test, calls, layout)
         found.take(check, check=check.value)
-        calls = calls_of_check(test, layout, files, hidden) if test else []
         _pin_scripts(found, calls, layout, files)
         found.agents_files = agents_files(log.actions[first_action - 1 :], calls, layout, files)
     if test and not (given.check or given.fix_commit or given.pin):

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 
 from replay.capture.guesses import CommitFiles, Guess
 from replay.core.trajectory import Action, Trajectory
-from replay.errors import BadInput
 from replay.grading.logged_tests import LoggedTest, left_failing, logged_tests
 from replay.shellcode.command_text import calls_in, only_reads, program_of
 from replay.shellcode.runners import RunnerCall, joined
@@ -82,16 +81,10 @@ def new_files_in(test: LoggedTest, layout: Layout, files: CommitFiles) -> list[s
     return [path for path in named if not any(each.endswith(posixpath.basename(path)) for each in files.paths)]
 
 
-def guess_check(test: LoggedTest | None, layout: Layout, files: CommitFiles, hidden: list[str]) -> Guess:
-    """`hidden` are the tests of the real fix, which the check must run too."""
-    if test is None:
-        raise BadInput(
-            "the run has no failing test command that can be run again, so there is no check to take. "
-            "Pass --check, a command that exits with 0 when the task is solved."
-        )
+def guess_check(test: LoggedTest, calls: list[RunnerCall], layout: Layout) -> Guess:
+    """Return the check that makes these calls, in the directory where the test ran."""
     which = "failing test command" if test.failed else "test command"
     reason = f"the last {which}, action {test.action} of the log ({test.evidence})"
-    calls = calls_of_check(test, layout, files, hidden)
     if calls != list(test.calls):
         reason += ", turned to the fix's tests"
     command = joined([_naming_each_test(call) for call in calls])
@@ -102,6 +95,7 @@ def guess_check(test: LoggedTest | None, layout: Layout, files: CommitFiles, hid
 
 
 def calls_of_check(test: LoggedTest, layout: Layout, files: CommitFiles, hidden: list[str]) -> list[RunnerCall]:
+    """`hidden` are the tests of the real fix, which the check must run too."""
     return [_with_hidden_tests(call, layout, files, hidden) for call in test.calls]
 
 
