@@ -8,7 +8,7 @@ from dataclasses import replace
 from replay.core.trajectory import LISTING_OF_INDEX, Action, Claim, Shows
 from replay.importers.calls import GAP, RunState
 from replay.importers.evidence import git_output
-from replay.importers.evidence.listings import lines_claim, numbered_claims, search_claims
+from replay.importers.evidence.listings import MAX_CLAIMS_PER_OUTPUT, lines_claim, numbered_claims, search_claims
 from replay.importers.evidence.views import View, view_of
 from replay.shellcode.command_text import calls_in, program_of
 from replay.shellcode.parsing import plain_pipelines
@@ -30,6 +30,8 @@ _KEEPS_OUTPUT_AS_IT_IS = ("codex", "mini-swe-agent")
 _BLANK_LINES_LOST = 4
 # A `cd` to `-`, `~` or a pattern does not spell out where it leads.
 _VAGUE_DIRECTORY = re.compile(r"^[-~]|[*?\[{]")
+# In `nl -ba a.py | grep -n x`, a line gets a second number in front of its own.
+_NUMBER_OF_GREP = re.compile(r"(?m)^\d+[:-]")
 _SHORT_STATUS_OPTION = re.compile("-b*s[sb]*|--short")
 # This leaves out the columns that ls prints on a terminal, and hidden files, which a user's git settings often ignore.
 _PLAIN_NAME = re.compile(r"(\./)?[\w@+][\w@+./-]*")
@@ -229,6 +231,9 @@ def _sole_view_claims(after: int, view: View, output: str, *, is_verbatim: bool)
     """Yield the claims of a view that printed all of the output."""
     if view.kind == "file":
         yield from _file_claims(after, view, output, is_verbatim=is_verbatim)
+    elif view.is_numbered:
+        picked = _NUMBER_OF_GREP.sub("", _up_to_cut(output))
+        yield from numbered_claims(after, view.paths[0], picked, "grep")[:MAX_CLAIMS_PER_OUTPUT]
     elif view.kind == "search":
         only_file = next(iter(view.paths), None)
         yield from search_claims(after, view.directory, _up_to_cut(output), "grep", only_file)

@@ -29,6 +29,9 @@ _GLOB = re.compile(r"[*?\[{]")
 _FILES = r"(?P<files>(?:\0[^-\0][^\0]*)*)"
 _HEAD_OR_TAIL = re.compile(r"(?P<program>head|tail)(?:\0(?:-n\0?|-|--lines=)(?P<count>\d{1,9}))?" + _FILES)
 _SED_RANGE = re.compile(r"sed\0-n\0(?P<first>[1-9]\d{0,8})(?:,(?P<last>\d{1,9}|\$))?p" + _FILES)
+# This matches them too, as of `grep -i -A 5 PATTERN`. With any other option, or with a file, it may print other text.
+_GREP_OPTIONS = r"(?:\0-[inEFwv]+|\0-[inEFwv]*[ABCm]\0?\d+)*"
+_GREP_OF_WHOLE_LINES = re.compile(rf"grep{_GREP_OPTIONS}\0[^-\0][^\0]*{_GREP_OPTIONS}")
 _LINES_OF_HEAD = 10
 # As in `a.py`, `src/` or `.`.
 _LOOKS_LIKE_PATH = re.compile(r"[^.]\.[a-zA-Z]\w*$|/$|^\.$")
@@ -59,6 +62,7 @@ class View:
     """The first line that it prints. None if the lines are counted from the end."""
     most_lines: int | None = None
     is_numbered: bool = False
+    """It prints whole lines of one file, each after its number."""
     is_of_history: bool = False
     """It prints diffs between commits, which cannot be told from those of the working tree."""
 
@@ -103,12 +107,18 @@ def _piped_into(view: View, call: Call) -> View:
     elif call.argv[0] not in _ONLY_READS:
         return View("other")
     if view.kind in ("file", "files"):
-        return replace(view, kind="files")
+        return replace(view, kind="files", is_numbered=view.is_numbered and _picks_whole_lines(call.argv))
     if call.argv == ["cat"]:
         return view
     if call.argv == ["sort"] and view.kind != "log":
         return view
     return View("reads")
+
+
+def _picks_whole_lines(argv: list[str]) -> bool:
+    if cut := _line_range(argv):
+        return not cut.files
+    return bool(_GREP_OF_WHOLE_LINES.fullmatch("\0".join(argv)))
 
 
 def _first_view(call: Call, directory: str) -> View:
@@ -187,7 +197,7 @@ def _file_view(argv: list[str], directory: str) -> View | None:
     if not files:
         return None
     if len(files) > 1 or _GLOB.search(files[0]):
-        view = replace(view, kind="files")
+        view = replace(view, kind="files", is_numbered=False)
     return replace(view, paths=tuple(_path_from(directory, file) for file in files))
 
 

@@ -61,6 +61,25 @@ def test_what_a_command_shows(command, output, expected):
 
 
 @pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("nl -ba a.py | grep -A 1 x", "     3\tx\n     4\ty\n--\n     9\tx", [(3, "x\ny\n"), (9, "x\n")]),
+        ("cat -n a.py | grep -n x -B1 | head", "2-     2\tw\n3:     3\tx", [(2, "w\nx\n")]),
+        ("nl -ba a.py | head -n 9 | tail -n 1", "     9\tx", [(9, "x\n")]),
+        ("nl -ba a.py | grep -c x", "3", []),
+        ("nl -ba a.py | grep -o '3.x'", "3\tx", []),
+        ("nl -ba a.py | grep x b.tsv", "3\tx", []),
+        ("nl -ba a.py | grep x | wc -l", "3", []),
+        ("nl -ba a.py b.py | grep x", "     3\tx", []),
+        ("cat a.tsv | grep x", "3\tx", []),
+    ],
+)
+def test_a_filtered_listing_shows_lines_only_if_they_are_whole_and_numbered(command, output, expected):
+    lines = [claim for claim in claims((command, output)) if claim.shows == "lines"]
+    assert [(claim.first_line, claim.text) for claim in lines] == expected
+
+
+@pytest.mark.parametrize(
     ("command", "output"),
     [
         ("cat a.py | python3", "a"),
