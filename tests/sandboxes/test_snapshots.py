@@ -152,7 +152,7 @@ def test_times_and_links_are_kept(engine, either_way):
         script = f'{scene.shell_state}\n[[ $listed ]] && diff <(echo "$listed") <({listing})'
         compared = scene.sandbox.run(script, timeout_sec=30)
         assert scene.inherited and scene.tracker.scan() == {}
-        assert not scene.tracker.touched.keys() & {"/app/d/b", "/app/twin"}
+        assert not any(map(scene.tracker.files.is_touched, ["/app/d/b", "/app/twin"]))
         scene.sandbox.run("echo c > twin; rm link", timeout_sec=30)
         assert list(scene.tracker.scan()) == ["/app/d/b", "/app/link", "/app/twin"]
     engine.await_removals()
