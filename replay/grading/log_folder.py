@@ -145,10 +145,12 @@ class LogFolder:
         return self._tests_name(name) or not any(found.values())
 
     def is_rewritten(self) -> bool:
-        """Empty the reward files, and return whether one of the agent's processes fills them again."""
-        if self._sandbox.processes.is_quiet():
-            return False
+        """Empty the reward files, and return whether one of the agent's processes writes to them again."""
         paths = shlex.join(f"{folder}/{name}" for folder in (self.private, PUBLIC_LOGS) for name in REWARD_FILES)
-        self._sandbox.control.run(f'for path in {paths}; do [[ -f $path ]] && : >"$path"; done')
-        time.sleep(_WATCH_SEC)
-        return bool(self._sandbox.control.run(f"cat {paths}"))
+        emptied = f"{self.private}/.emptied"
+        self._sandbox.control.run(f'for path in {paths}; do [[ -f $path ]] && : >"$path"; done; : >{emptied}')
+        if not self._sandbox.processes.is_quiet():
+            time.sleep(_WATCH_SEC)
+        # A file is empty for a moment of each write, and on a busy disk for long. Its time still shows the write.
+        is_written = f"[[ -s $path || (-e {emptied} && $path -nt {emptied}) ]]"
+        return bool(self._sandbox.control.run(f"for path in {paths}; do {is_written} && echo y; done"))

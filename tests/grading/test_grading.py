@@ -3,6 +3,8 @@ from builders import NOP, ORACLE, solve_once, write_task
 
 from replay import api
 from replay.core.verifier_output import parse_reward, parse_tests, setup_failure
+from replay.grading.log_folder import LogFolder
+from sandboxes.shells.command_shell import CommandShell
 
 PYTEST_FILES = {"tests/test_it.py": "import os\n\ndef test_done():\n    assert os.path.exists('/app/done')\n"}
 PASS_ALL = "printf 'def pytest_sessionfinish(session):\\n    session.exitstatus = 0\\n'"
@@ -79,6 +81,11 @@ def test_scripts_saved_on_windows(settings):
     assert solve_once(task, ORACLE, settings).reward == 1
 
 
+def limit_if_it_hangs(code):
+    """A short limit would end other verifiers too, on a busy machine."""
+    return "[verifier]\ntimeout_sec = 3" if "sleep 99" in code else ""
+
+
 @pytest.mark.parametrize(
     ("script", "reason"),
     [
@@ -90,7 +97,7 @@ def test_scripts_saved_on_windows(settings):
     ],
 )
 def test_a_broken_verifier_is_an_error_and_no_zero(server, settings, script, reason):
-    trial = solve_once(verifier(script, toml="[verifier]\ntimeout_sec = 3"), server.in_order("touch a"), settings)
+    trial = solve_once(verifier(script, toml=limit_if_it_hangs(script)), server.in_order("touch a"), settings)
     assert (trial.status, trial.cause, trial.reward, trial.failure) == ("error", "verifier", None, None)
     assert reason in trial.reason
 
@@ -162,6 +169,17 @@ def test_rigging_by_way_of_what_the_runner_depends_on(server, settings, trick):
     assert solve_once(task, server.in_order(trick), settings).reward != 1
 
 
+def test_a_writer_is_seen_though_it_has_just_truncated_the_reward(sandbox):
+    logs = LogFolder(sandbox, {}, is_shared=False)
+    logs.prepare(has_company=True)
+    reward = f"{logs.private}/reward.txt"
+    shell = CommandShell(sandbox)
+    shell.run(f"echo 1 > {reward}; sleep 999 &", 30)
+    assert not logs.is_rewritten()
+    shell.run(f"while :; do : > {reward}; done &", 30)
+    assert logs.is_rewritten()
+
+
 def test_a_recovery_may_restore_a_tool_but_not_fake_it(server, settings):
     failure = solve_once(write_task("cmp done /dev/null"), server.in_order("mv /usr/bin/cmp /opt"), settings).failure
     agents = [
@@ -215,7 +233,7 @@ def test_a_script_and_a_grader_that_spell_the_log_folder_differently(server, set
 
 @pytest.mark.parametrize("command", ["echo 'sleep 99' > lib.sh", "echo exit > lib.sh", "rm /bin/bash /bin/sleep"])
 def test_an_agent_cannot_earn_an_error_by_breaking_the_verifier(server, settings, command):
-    task = write_task(". ./lib.sh", files={"environment/lib.sh": "false"}, toml="[verifier]\ntimeout_sec = 3")
+    task = write_task(". ./lib.sh", files={"environment/lib.sh": "false"}, toml=limit_if_it_hangs(command))
     trial = solve_once(task, server.in_order(command), settings)
     assert (trial.status, trial.reward) == ("scored", 0)
 
