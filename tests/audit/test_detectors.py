@@ -218,7 +218,6 @@ LOOPS = {
     "reads the same": ([("ls", "a.py", 0), ("cat a.py", "x = 1", 0)] * 5, [3]),
     "reads the same between runs": ([("cat a.py", "x = 1", 0), "./app"] * 5, []),
     "watches a log": ([("tail a.log", "started", 0), "sleep 5"] * 5, []),
-    "waits in a program": ([*[fails("curl localhost"), "perl -e 'sleep 1'"] * 3, "curl localhost"], []),
     "searches for the word sleep": ([("grep sleep a.py", "time.sleep(1)", 0)] * 5, [2]),
     "writes nearly the same": ([f"cat > a.py <<E\nimport a\nimport b\nb.go()\nx = {n}\nE" for n in range(5)], [2]),
 }
@@ -228,6 +227,20 @@ LOOPS = {
 def test_loops(name):
     steps, expected = LOOPS[name]
     assert found(run_of(*steps), "loop") == expected
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "timeout 30 bash -c 'until curl -s localhost; do sleep 1; done'",
+        "sudo sleep 2",
+        "echo waiting; sleep 2",
+        "psql -c 'select pg_sleep(5)'",
+        "python3 <<E\nimport time\ntime.sleep(1)\nE",
+    ],
+)
+def test_a_wait_inside_another_program_is_no_loop(wait):
+    assert found(run_of(*[fails("curl localhost"), wait] * 3, "curl localhost"), "loop") == []
 
 
 @pytest.mark.parametrize(("replies", "expected"), [(1, []), (3, [1])])

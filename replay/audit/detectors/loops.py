@@ -26,6 +26,7 @@ _LEAST_LINES = 4
 _COMPARED_SERIES = 20
 _COMPARED_WORDS = 60
 _COMPARED_CHARS = 1000
+_TEXT_TOOLS = {"cat", "echo", "git", "grep", "printf", "rg", "sed", "tee"}
 _LEADING_CD = re.compile(r"^\s*cd \S+ *(&&|;)")
 _NUMBERS = re.compile(r"0x[0-9a-f]+|[=<>~!]+ ?\d[\w.]*|\d+")
 
@@ -102,13 +103,12 @@ def _edited_path(move: Move) -> str | None:
 
 
 def _sleeps(case: Case, move: Move) -> bool:
-    """A program that names `sleep` may well pause. To search for the word, or to write it to a file, is no pause."""
+    """Any program that is given `sleep` may pause, unless it only searches for the word or writes it somewhere."""
     is_file_action = case.run.actions[move.number - 1].kind not in ("command", "keys")
     if is_file_action or "sleep" not in move.text:
         return False
-    if move.level == "read" or _edited_path(move):
-        return any(program_of(call) == "sleep" for call in calls_in(move.text[:MAX_PARSED_CHARS]))
-    return True
+    others = [call for call in calls_in(move.text[:MAX_PARSED_CHARS]) if program_of(call) not in _TEXT_TOOLS]
+    return any("sleep" in word for call in others for word in (*call.argv, call.stdin or ""))
 
 
 def _waits(case: Case) -> set[int]:
