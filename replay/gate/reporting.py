@@ -108,7 +108,7 @@ def _notes_on_baseline(report: GateReport, baseline: Baseline | None) -> Iterato
     if baseline.agent == report.agent and baseline.agent_digest != report.agent_digest:
         yield f"The set-up {report.agent} has changed since the baseline: its version, model, arguments or files."
     for name in baseline.changed_options(report.model_options):
-        old_value, new_value = ((each.model_options or {}).get(name, "unset") for each in (baseline, report))
+        old_value, new_value = ((each.model_options or {}).get(name, "at its default") for each in (baseline, report))
         yield f"The baseline has the {name} {old_value}, and this run {new_value}."
     unknown = sum(each.baseline is None for each in report.failures)
     if unknown:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from replay.gate.comparison import Judgement, Result, Verdict
 
 ModelOptions = dict[str, str | int | float]
-"""The options that steer a model, by their names. Those that are not set are left out."""
+"""The options that steer a model, by their names. Those at their defaults are left out."""
 
 
 class GatedFailure(BaseModel):

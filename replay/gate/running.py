@@ -3,11 +3,12 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from replay.agents.kinds.known import agent_for
-from replay.agents.spec import STEERING_OPTIONS, AgentSpec, Model
+from replay.agents.spec import STEERING_OPTIONS, AgentSpec, Command, Model
 from replay.errors import BadInput
 from replay.gate.comparison import GateLimits
 from replay.gate.reporting import gated_failures, make_report, notes_on, results_of
@@ -64,7 +65,7 @@ def _attempts_and_modes(
 
 
 def _model_options(model: Model) -> ModelOptions:
-    return {name: value for name in STEERING_OPTIONS if (value := getattr(model, name)) is not None}
+    return {name: getattr(model, name) for name in STEERING_OPTIONS if getattr(model, name) != getattr(Model, name)}
 
 
 def _setup_of(agent: AgentSpec, modes: Modes, attempts: int) -> Setup:
@@ -73,11 +74,16 @@ def _setup_of(agent: AgentSpec, modes: Modes, attempts: int) -> Setup:
         return setup._replace(agent_digest=program.digest, model_options=_model_options(program.model))
     if isinstance(agent.agent, Model):
         return setup._replace(model_options=_model_options(agent.agent))
+    if isinstance(agent.agent, Command) and agent.agent.server:
+        # An effort does not reach such a program.
+        return setup._replace(model_options=_model_options(replace(agent.agent.server, reasoning_effort=None)))
     return setup
 
 
 def _check_can_update(path: Path, old: Baseline | None, setup: Setup, *, is_partial: bool) -> None:
     """Refuse before any trial is paid for."""
+    if is_partial and old and (changed := old.changed_options(setup.model_options)):
+        raise BadInput(f"{path} was made with another {' and '.join(changed)}. Update it without --failure.")
     if is_partial and old and (old.attempts != setup.attempts or not old.is_measured_like(setup)):
         raise BadInput(f"{path} was made with another agent, mode or number of attempts. Update it without --failure.")
     nearest_folder = next(each for each in path.absolute().parents if each.exists())
@@ -113,11 +119,14 @@ def _load(
 
 
 def _write_baseline(report: GateReport, suite: Suite, setup: Setup, old: Baseline | None, path: Path) -> None:
-    results = {}
+    results = results_of(report.failures)
     # A failure with no result keeps its old one, if that was measured in the same way.
     if old and old.is_measured_like(setup):
-        results.update(old.failures)
-    results.update(results_of(report.failures))
+        kept = {entry.id for entry in suite.entries if entry.id in old.failures and entry.id not in results}
+        results = old.failures | results
+        if kept and old.model_options is None:
+            # Nobody knows the options of the results that are kept.
+            setup = setup._replace(model_options=None)
     baseline = Baseline(
         created_at=datetime.now(UTC).replace(microsecond=0),
         **setup._asdict(),

@@ -76,8 +76,8 @@ def test_another_effort_is_noted_and_never_mixed_into_a_baseline(server, setting
     replay_json(*gate, "--update-baseline")
 
     harder = [*gate, "--reasoning-effort", "high", "--failure", first]
-    assert replay_json(*harder)["notes"] == ["The baseline has the reasoning_effort unset, and this run high."]
-    assert "without --failure" in replay_json(*harder, "--update-baseline", exit_code=2)["error"]
+    assert replay_json(*harder)["notes"] == ["The baseline has the reasoning_effort at its default, and this run high."]
+    assert "another reasoning_effort" in replay_json(*harder, "--update-baseline", exit_code=2)["error"]
 
     # A baseline that does not say how its model was steered can still be updated in part.
     baseline = Path("suite/baseline.json")
@@ -85,7 +85,15 @@ def test_another_effort_is_noted_and_never_mixed_into_a_baseline(server, setting
     del stored["model_options"]
     baseline.write_text(json.dumps(stored))
     assert replay_json(*harder, "--update-baseline")["notes"] == []
-    assert len(json.loads(baseline.read_text())["failures"]) == 2
+    updated = json.loads(baseline.read_text())
+    assert len(updated["failures"]) == 2 and "model_options" not in updated
+
+
+def test_the_options_that_reach_a_command_are_in_its_baseline(server, settings):
+    make_suite(settings)
+    gate = ["gate", "suite", "--agent-command", "touch done", "--base-url", server.url, "--attempts", 1]
+    replay_json(*gate, "--temperature", 0.5, "--reasoning-effort", "high", "--update-baseline")
+    assert json.loads(Path("suite/baseline.json").read_text())["model_options"] == {"temperature": 0.5}
 
 
 def test_limits_tampering_and_pytest(server, settings):
