@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -7,7 +7,25 @@ from replay.reproduce.comparing.masks import Masks
 from replay.reproduce.comparing.outputs import Comparison, hunks
 from sandboxes import SandboxSpec
 
-MASKS = Masks([datetime(2026, 3, 1, 12, 30, tzinfo=UTC), datetime(2026, 12, 5, 7, 5, tzinfo=UTC)])
+LOGGED_AT = datetime(2026, 3, 1, 12, 30, tzinfo=UTC)
+NOW = datetime(2026, 12, 5, 7, 5, tzinfo=UTC)
+
+
+class StoppedClock(datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return NOW
+
+
+@pytest.fixture(autouse=True)
+def stopped_clock(monkeypatch):
+    """A date that stands for data in these tests would be masked on that very day."""
+    monkeypatch.setattr("replay.reproduce.comparing.masks.datetime", StoppedClock)
+
+
+@pytest.fixture
+def masks():
+    return Masks([LOGGED_AT, NOW])
 
 
 @pytest.mark.parametrize(
@@ -24,8 +42,8 @@ MASKS = Masks([datetime(2026, 3, 1, 12, 30, tzinfo=UTC), datetime(2026, 12, 5, 7
         ("Tasks: 1230", "Tasks: 705", False),
     ],
 )
-def test_output(logged, replayed, same):
-    assert (MASKS.lines([logged]) == MASKS.lines([replayed])) == same
+def test_output(masks, logged, replayed, same):
+    assert (masks.lines([logged]) == masks.lines([replayed])) == same
 
 
 @pytest.mark.parametrize(
@@ -41,13 +59,13 @@ def test_output(logged, replayed, same):
         ("Fri Mar  1 12:30:01 UTC 2019", "Sat Dec  5 07:05:44 UTC 2026", False),
     ],
 )
-def test_files_lose_only_the_times_of_the_runs(logged, replayed, same):
-    assert (MASKS.run_times(logged) == MASKS.run_times(replayed)) == same
+def test_files_lose_only_the_times_of_the_runs(masks, logged, replayed, same):
+    assert (masks.run_times(logged) == masks.run_times(replayed)) == same
 
 
 def agree(logged, replayed, **options):
-    masks = Masks([datetime(2026, 3, 1, 12, 30, tzinfo=UTC), datetime.now(UTC)])
-    replayed = replayed.replace("NOW", f"{datetime.now(UTC):%F %T}").replace("HOST", SandboxSpec.hostname)
+    masks = Masks([LOGGED_AT, NOW])
+    replayed = replayed.replace("NOW", f"{NOW:%F %T}").replace("HOST", SandboxSpec.hostname)
     expected, actual = (comparable(text.split("\n"), masks, [1] * 9, **options) for text in (logged, replayed))
     return not hunks(Comparison(action=1, expected=expected, actual=actual))
 
@@ -134,8 +152,7 @@ def test_git_alone_may_cut_a_hash_to_another_length(logged, replayed, same):
 
 
 def test_a_time_of_day_is_data_unless_a_run_passed_it():
-    later = datetime.now(UTC) + timedelta(hours=5)
-    assert not agree(f"opens {later:%H}:10:00", f"opens {later:%H}:50:00")
+    assert not agree("opens 15:10:00", "opens 15:50:00")
 
 
 def test_without_background_jobs_an_indexed_number_is_a_value():
