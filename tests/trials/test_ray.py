@@ -113,6 +113,13 @@ def test_a_node_dies_mid_run_and_the_results_equal_the_local_ones(cluster, serve
     assert snapshots == [2, 2] and {headers["authorization"] for headers in server.headers} == {f"Bearer {KEY}"}
     assert subprocess.run(["grep", "-rqsD", "skip", KEY, folder, "spread"]).returncode != 0
 
+    # The node that is left also finds the best state, since the driver has no engine.
+    undone = write_log((["touch done\n"], None), (["rm data\n"], None))
+    from_best = ["recover", undone, "--task", task, "--agent", "nop", "--rollback", "best", "--home", "best"]
+    from_best += ["--image-map", f"replay-base={SMALL_IMAGE}", "--executor", "ray", "--ray-address", address]
+    (trial,) = replay_json(*from_best)["trials"]
+    assert (trial["rolled_back"], trial["reward"]) == (1, 1)
+
     monkeypatch.setenv("DOCKER_HOST", nodes[0][1].host)
     local = replay_json(*command)
 
