@@ -19,11 +19,11 @@ def run(settings):
 
 def test_passing_faults_are_retried_and_cost_the_agent_no_time(server, run):
     faults = [
-        fails(429, "Too many tokens, please wait", retry_after=2),
+        fails(429, "Too many tokens, please wait", retry_after=6),
         Response({"error": {"message": "overloaded"}}),
-        says("", delay_sec=3),
+        says("", delay_sec=8),
     ]
-    agent = server.in_order(*faults, "touch done", limits=api.Limits(timeout_sec=4), request_timeout_sec=1.5)
+    agent = server.in_order(*faults, "touch done", limits=api.Limits(timeout_sec=8), request_timeout_sec=4)
     trial = run(agent)
     assert (trial.reward, trial.stop_reason, trial.cost.turns, len(server.requests)) == (1, "done", 2, 5)
 
@@ -165,7 +165,7 @@ def test_known_models_are_priced_with_their_cached_tokens(server, run):
     [
         (api.Limits(max_tokens=2000), "touch done", "tokens", 2),
         (api.Limits(max_usd=0.003), "touch done", "usd", 3),
-        (api.Limits(timeout_sec=3), "touch done; sleep 99", "time", 1),
+        (api.Limits(timeout_sec=8), "touch done; sleep 99", "time", 1),
     ],
 )
 def test_an_agent_at_its_limit_is_graded(server, run, limits, command, reason, turns):

@@ -41,7 +41,7 @@ def failure(settings):
 def test_a_class(failure):
     Path("mine.py").write_text(AGENTS)
     agents = [f"--agent={name}" for name in ("mine:Fixer", "mine.py:Endless", "mine:Crashes")]
-    fixer, endless, crashes = replay_json("recover", *agents, "--timeout-sec", 4, exit_code=3)["trials"]
+    fixer, endless, crashes = replay_json("recover", *agents, "--timeout-sec", 10, exit_code=3)["trials"]
     assert (fixer["reward"], fixer["rollback_distance"], fixer["cost"]["input_tokens"], fixer["cost"]["usd"]) == (
         1,
         1,

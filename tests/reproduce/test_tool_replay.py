@@ -85,10 +85,12 @@ def test_file_actions_need_no_interpreter_and_keep_the_users_rights(reproduce):
     dockerfile = (
         "FROM replay-base\nRUN rm /usr/bin/python3* /usr/bin/perl && mkdir /app && cd /app "
         "&& printf 'a\\377\\0\\n' >real "
-        "&& chmod 700 real && ln -s real link && ln real hard && chown -R nobody /app"
+        "&& chmod 700 real && ln -s real link && chown -R nobody /app"
     )
     name, text = "d/it's $(touch x) -\nnew", "%s \\n \\x41 é\r\n\0\t'"
     steps = [
+        # The kernel's overlay parts the names of an image's hard link at the first write, so the run makes this one.
+        sh("ln real hard"),
         ("Write", {"file_path": f"/app/{name}", "content": text}, "ok"),
         ("Edit", {"file_path": "link", "old_string": "a", "new_string": "b"}, "ok"),
         sh("cat d/* | od -An -tx1 | xargs; stat -c %U d d/*", f"{text.encode().hex(' ')}\nnobody\nnobody"),
@@ -96,7 +98,7 @@ def test_file_actions_need_no_interpreter_and_keep_the_users_rights(reproduce):
     ]
     check = "cmp hard <(printf 'b\\377\\0\\n') && [ -L link ] && [ $(stat -c %a real) = 700 ] && [ ! -e x ]"
     result = reproduce(logs.claude(*steps), check, dockerfile=dockerfile, toml='[agent]\nuser = "nobody"')
-    assert [(each.action, each.kind, each.actual) for each in result.differences] == [(4, "edit", "Permission denied")]
+    assert [(each.action, each.kind, each.actual) for each in result.differences] == [(5, "edit", "Permission denied")]
     assert (result.fidelity, result.reward) == ("diverged", 1)
 
 

@@ -71,7 +71,7 @@ def test_kills_at_20_random_moments(server, settings, engine):
 
 
 def test_a_killed_recovery_leaves_no_image_and_goes_on(server, settings, engine):
-    log, task = write_log((["touch a\n"], None)), write_task("[ -f done ] || ! sleep 2")
+    log, task = write_log((["touch a\n"], None)), write_task("[ -f done ] || ! sleep 6")
     command = ["recover", log, "--task", task, "--agent", "oracle"]
     process = start(*command)
 

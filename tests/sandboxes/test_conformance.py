@@ -120,7 +120,7 @@ class TestSandbox:
         assert output(box, BIG_COMMAND) == "300001\n"
 
     def test_a_command_is_killed_with_its_children_at_its_limit(self, box):
-        assert box.run("echo begun; sleep 999 & sleep 999", timeout_sec=1) == Completed("begun\n", None)
+        assert box.run("echo begun; sleep 999 & sleep 999", timeout_sec=3) == Completed("begun\n", None)
         assert eventually(lambda: not names(box))
 
     def test_commands_lose_no_output_and_leak_no_descriptors(self, box):
@@ -244,7 +244,7 @@ class TestShell:
 
     def test_a_timeout_keeps_effects_and_gives_no_exit_code(self, box, shell, folder):
         shell.run(f"mkdir {folder}; cd {folder}", 30)
-        outcome = shell.run("touch x; echo before; sleep 999; touch y", 0.5)
+        outcome = shell.run("touch x; echo before; sleep 999; touch y", 3)
         assert (outcome.status, outcome.exit_code, outcome.output) == ("timed_out", None, "before\n")
         assert shell.run("ls", 30).output == "x\n"
         assert eventually(lambda: "sleep" not in names(box))

@@ -29,8 +29,9 @@ _GLOB = re.compile(r"[*?\[{]")
 _FILES = r"(?P<files>(?:\0[^-\0][^\0]*)*)"
 _HEAD_OR_TAIL = re.compile(r"(?P<program>head|tail)(?:\0(?:-n\0?|-|--lines=)(?P<count>\d{1,9}))?" + _FILES)
 _SED_RANGE = re.compile(r"sed\0-n\0(?P<first>[1-9]\d{0,8})(?:,(?P<last>\d{1,9}|\$))?p" + _FILES)
-# This matches them too, as of `grep -i -A 5 PATTERN`. With any other option, or with a file, it may print other text.
+# With any other option than these, or with a file to search, grep may print other text than whole lines of its input.
 _GREP_OPTIONS = r"(?:\0-[inEFwv]+|\0-[inEFwv]*[ABCm]\0?\d+)*"
+# As in `grep -i -A 5 PATTERN`, with zero bytes between the words.
 _GREP_OF_WHOLE_LINES = re.compile(rf"grep{_GREP_OPTIONS}\0[^-\0][^\0]*{_GREP_OPTIONS}")
 _LINES_OF_HEAD = 10
 # As in `a.py`, `src/` or `.`.
