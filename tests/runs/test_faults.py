@@ -37,10 +37,19 @@ def finishing(request):
 @pytest.mark.timeout(550)
 @pytest.mark.slow
 def test_kills_at_20_random_moments(server, settings, engine):
-    for number in range(16):
-        write_task(name=f"set/t{number}", files={"instruction.md": f"Finish t{number}."})
+    names = sorted(f"t{number}" for number in range(24))
+    for name in names:
+        write_task(name=f"set/{name}", files={"instruction.md": f"Finish {name}."})
     asked, chance, killed, finished = threading.Event(), random.Random(5), [], []
-    server.answer(lambda request: asked.set() or finishing(request))
+
+    def all_but_the_last(request):
+        """However fast the machine is, the run does not end before its last kill."""
+        asked.set()
+        if f"Finish {names[-1]}." in request["messages"][1]["content"]:
+            return says("", delay_sec=500)
+        return finishing(request)
+
+    server.answer(all_but_the_last)
     server.answer(lambda _: says("", delay_sec=500), name="slow")
     bystander = start("solve", "set/t0", "--model", "slow", "--base-url", server.url)
     command = ["solve", "set", "--model", "scripted", "--base-url", server.url, "-j", 1]
@@ -58,13 +67,14 @@ def test_kills_at_20_random_moments(server, settings, engine):
             assert process.wait() == -9
             if asked.is_set():
                 finished.append((len(server.requests), stored()))
+        server.answer(finishing)
         report = replay_json(*command, "-j", 3)
         assert len(containers_of(engine, bystander)) >= 1 and containers_of(engine, *killed) == []
     finally:
         bystander.terminate()
         bystander.wait()
-    assert sorted(stored()) == sorted(f"t{number}" for number in range(16))
-    assert [trial["reward"] for trial in report["trials"]] == [1] * 16 and len(stored("SELECT id FROM runs")) == 2
+    assert sorted(stored()) == names
+    assert [trial["reward"] for trial in report["trials"]] == [1] * 24 and len(stored("SELECT id FROM runs")) == 2
     for count, tasks in finished:
         paid = {re.search(r"t\d+", each["messages"][1]["content"])[0] for each in server.requests[count:]}
         assert paid.isdisjoint(tasks)
